@@ -1,0 +1,1 @@
+"""kubedag: Airflow's scheduling semantics in the shape of a Kubernetes operator."""

@@ -1,0 +1,1 @@
+"""Compiles Airflow DAG files and runs their tasks. The only package that imports Airflow."""

@@ -1,0 +1,1 @@
+"""Scheduling logic with no I/O and no clock."""

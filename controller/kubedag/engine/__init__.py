@@ -1,0 +1,1 @@
+"""The loop: events in, decisions from core, commit, then act."""

@@ -1,0 +1,1 @@
+"""The operator, and the runtime that runs tasks as pods."""

@@ -1,0 +1,1 @@
+"""The runtime that runs tasks as processes on this machine."""

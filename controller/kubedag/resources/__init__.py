@@ -1,0 +1,1 @@
+"""The custom resources: their models, their validation and the CRDs made from them."""

@@ -1,0 +1,1 @@
+"""What happened, in SQL: one code path for SQLite and PostgreSQL."""

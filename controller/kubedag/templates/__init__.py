@@ -1,0 +1,1 @@
+"""Jinja with Airflow's names, rendered where it cannot stall or exhaust the controller."""
