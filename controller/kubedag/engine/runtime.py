@@ -1,0 +1,151 @@
+"""The seam between the engine, which decides, and a runtime, which runs attempts as pods or as processes."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from kubedag.resources.dag import Code, Workspace
+from kubedag.resources.values import Json
+
+
+@dataclass(frozen=True, slots=True)
+class RunRef:
+    id: int
+    namespace: str
+    dag: str
+    name: str  # of its DagRun
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """Everything needed to start an attempt. Templates have been rendered."""
+
+    job: Json  # what the agent is told: see kubedag.agent.job
+    image: str | None = None
+    env: list[Json] = field(default_factory=list)
+    env_from: list[Json] = field(default_factory=list)
+    resources: Json | None = None
+    pod_template: Json | None = None
+    workspace: Workspace | None = None
+
+
+class Verdict(StrEnum):
+    SUCCESS = "success"
+    FAILED = "failed"  # spends a retry
+    SKIPPED = "skipped"
+    NOT_YET = "not_yet"  # a sensor asks to be poked again
+    NOT_STARTED = "not_started"  # the code certainly never ran, through no fault of the task: repeated for free
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    verdict: Verdict
+    reason: str = ""  # CamelCase. "Error" is the task's own non-zero exit or exception
+    message: str = ""
+    exit_code: int | None = None
+    xcoms: Mapping[str, bytes] = field(default_factory=dict)  # each value as UTF-8 JSON
+    may_retry: bool = True
+    skips: Collection[str] = ()  # downstream tasks to skip, where the task itself says so
+    again_at: float | None = None  # with NOT_YET, where the task itself says when
+    ended_cleanly: bool = False  # the task's own runner reported this, so it had the chance to run callbacks
+
+
+class Refused(Exception):
+    """What the task asks for cannot be done, and the text says why. The attempt fails without starting."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Log(Protocol):
+    """An attempt's saved log. The engine caps, compresses and commits it."""
+
+    @property
+    def cursor(self) -> str:
+        """The last cursor saved with the data, also before a restart. Empty if nothing was saved."""
+
+    async def write(self, data: bytes, cursor: str = "") -> None:
+        """Appends. It waits only when the store is behind."""
+
+
+class Attempt(Protocol):
+    """One execution of one task instance. It is committed before a runtime sees it."""
+
+    @property
+    def name(self) -> str:
+        """Unique for all time, the same after a restart, and valid as a pod's name and a label's value."""
+
+    @property
+    def run(self) -> RunRef: ...
+
+    @property
+    def task_id(self) -> str: ...
+
+    @property
+    def map_index(self) -> int: ...
+
+    @property
+    def is_resumed(self) -> bool:
+        """An earlier controller committed it, so its pod or process may exist."""
+
+    @property
+    def handle(self) -> str | None:
+        """What `created` was told. If it is set and the pod is gone, the attempt is lost: never create it again."""
+
+    @property
+    def has_started(self) -> bool: ...
+
+    @property
+    def stop_requested(self) -> asyncio.Event:
+        """Once set, end the attempt. `execute` returns when it has ended, and the engine supplies the reason."""
+
+    @property
+    def log(self) -> Log: ...
+
+    async def launch(self) -> Launch:
+        """Renders the task, once. Raises Refused."""
+
+    def created(self, handle: str) -> None:
+        """The pod (its UID) or process exists."""
+
+    def started(self, at: float | None = None) -> None:
+        """The task's code runs, since this Unix time or now. Its timeout counts from here."""
+
+    def waiting(self, why: str) -> None:
+        """Tells users why the code has not started yet."""
+
+
+class Runtime(Protocol):
+    async def execute(self, attempt: Attempt) -> Outcome:
+        """Starts or adopts the attempt, and returns as soon as its outcome is known. May raise Refused.
+
+        It rides out outages by itself. It is cancelled only when the engine shuts down: pods then go on, and local
+        processes are ended.
+        """
+
+    async def release(self, attempt: Attempt) -> None:
+        """The outcome is committed: write the rest of the log. After a restart it may be called without `execute`."""
+
+    async def discard(self, attempt: Attempt) -> None:
+        """The log is committed too: remove the pod or the files."""
+
+    async def sweep(self, keep: Collection[str]) -> None:
+        """Called once, before any `execute`: whatever belongs to no attempt named here is left over, and goes."""
+
+    async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
+        """The run and its hooks have ended. A failed run keeps its workspace, so that it can be cleared."""
+
+    async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
+        """A tar.gz to pin the run to, or a folder that tasks can reach, or None. May raise Refused.
+
+        For `code.git`, None makes the engine run a `git` job that fetches it.
+        """
+
+    async def read_variable(self, namespace: str, key: str) -> str | None:
+        """A plain Variable that is defined outside the database."""
+
+    async def authenticate(self, attempt: Attempt, token: str) -> bool:
+        """Whether the token proves that the caller is this attempt."""

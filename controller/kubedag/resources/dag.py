@@ -1,0 +1,117 @@
+"""The Dag resource: tasks, and when to run them."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kubedag.resources.task import Hooks, Task, TaskFields
+from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, Timezone
+
+MAX_TASKS = 10_000
+PAUSED_ANNOTATION = "kubedag.dev/paused"
+
+
+class Git(Model):
+    url: str = Field(min_length=1, pattern=r"^[^-]")
+    """The repository's address."""
+    ref: str = Field("HEAD", min_length=1, pattern=r"^[^-]")
+    """A branch, tag or commit. By default the repository's default branch."""
+    path: str = ""
+    """The folder to take. By default the whole repository."""
+    secret: Name | None = None
+    """A Secret with `username` and `password`, or with `ssh-privatekey` and `known_hosts`."""
+
+
+class Code(Model):
+    config_map: Name | None = None
+    """A ConfigMap whose keys are files, or the first chunk of an archive that `kubedag compile` wrote."""
+    git: Git | None = None
+    """A folder of a Git repository. Each run resolves the ref once."""
+    path: str | None = None
+    """A folder that is already in the image."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if [self.config_map, self.git, self.path].count(None) != 2:
+            raise ValueError("give exactly one of configMap, git and path")
+        return self
+
+
+class Workspace(Model):
+    paths: list[Annotated[str, Field(pattern=r"^/.+")]] = Field(["/workspace"], min_length=1, max_length=16)
+    """Where tasks see the volume, each path as a folder of its own. $KUBEDAG_WORKSPACE is the first."""
+    claim: Name | None = None
+    """An existing PersistentVolumeClaim. Without it, each run gets a new one."""
+    size: str = "1Gi"
+    """The new claim's size, 1Gi by default."""
+    storage_class: str | None = None
+    """The new claim's storage class."""
+    access_mode: Literal["ReadWriteOnce", "ReadWriteMany"] = "ReadWriteOnce"
+    """The new claim's access mode. With ReadWriteOnce, the default, a run's tasks share a node."""
+
+
+class History(Model):
+    runs: int = Field(1000, ge=1, le=10_000_000)
+    """How many finished runs the database keeps, with their XComs and logs. 1000 by default."""
+    max_age: Duration | None = None
+    """Also drops runs that ended longer ago than this."""
+    dag_runs: int = Field(10, ge=0, le=1000)
+    """How many finished DagRun objects to keep, of those that the controller made. 10 by default."""
+
+
+class DagSpec(Model):
+    description: str | None = None
+    """What the Dag is for."""
+    tags: list[Id] = Field([], max_length=64)
+    """Words to find the Dag by."""
+    owner: Id | None = None
+    """Who answers for it."""
+    dag_id: Id | None = None
+    """The id that tasks and other Dags know it by, where Kubernetes would refuse that as a name."""
+    schedule: str | None = Field(None, max_length=1000)
+    """A cron, a preset (@daily, @once, ...) or a duration (90m). Absent: manual runs only."""
+    timetable: Literal["interval", "trigger"] = "interval"
+    """interval, the default: a run starts when its interval ends. trigger: its logical date is the tick itself."""
+    timezone: Timezone = "UTC"
+    """The IANA time zone of the schedule and of dates in templates. UTC by default."""
+    start_date: Moment | None = None
+    """The earliest logical date. Absent: the first run is at the first tick after the Dag was created."""
+    start_days_ago: int | None = Field(None, ge=0, le=36_500)
+    """In place of startDate: midnight, this many days before the Dag was first applied."""
+    end_date: Moment | None = None
+    """The latest logical date."""
+    catchup: bool = False
+    """Runs every tick since startDate, not only the latest."""
+    paused: bool = False
+    """Starts no scheduled runs. The annotation kubedag.dev/paused overrides this."""
+    assets: list[Id] = Field([], max_length=256)
+    """Starts a run each time all of these have been updated by tasks in this namespace."""
+    assets_rule: Literal["all", "any"] = "all"
+    """With `any`, one updated asset is enough."""
+    max_active_runs: int = Field(16, ge=1, le=100_000)
+    """How many runs may be in progress at once. 16 by default."""
+    max_active_tasks: int | None = Field(None, ge=1, le=1_000_000)
+    """How many of the Dag's tasks may have a pod at once, over all its runs."""
+    run_timeout: Duration | None = None
+    """Fails a run that has taken this long."""
+    params: Json = {}
+    """Values for templates and functions. A run's conf overrides them."""
+    code: Code | None = None
+    """A folder that each task starts in and imports from."""
+    workspace: Workspace | None = None
+    """A volume that the tasks of one run share."""
+    history: History = History.model_construct()
+    """How much of the past to keep."""
+    on_failure: Hooks = []
+    """What to run when a run has failed."""
+    on_success: Hooks = []
+    """What to run when a run has succeeded."""
+    defaults: TaskFields = TaskFields.model_construct()
+    """Any task field, for the tasks that do not set it."""
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    """The tasks. Each has an id and exactly one kind."""
+
+    @cached_property
+    def resolved_tasks(self) -> list[Task]:
+        return [task.with_defaults(self.defaults) for task in self.tasks]

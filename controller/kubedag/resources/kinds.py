@@ -1,0 +1,107 @@
+"""What a task does: one model for each kind of task."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kubedag.resources.values import Duration, Id, Json, Model
+
+
+class Empty(Model):
+    pass
+
+
+class Python(Model):
+    source: str | None = None
+    """Python code that defines `main`. It gets the context keys that it names, or all with **context."""
+    callable: str | None = Field(None, pattern=r"^[^:\s]+:[^:\s]+$")
+    """package.module:function, from the image or the Dag's code."""
+    kwargs: Json = {}
+    """Further arguments for the function. Strings are templates."""
+
+    @model_validator(mode="after")
+    def _has_one_function(self) -> Self:
+        if (self.source is None) == (self.callable is None):
+            raise ValueError("give either source or callable")
+        return self
+
+
+class Container(Model):
+    command: list[str] | None = None
+    """Replaces the image's entrypoint. Each item is a template."""
+    args: list[str] | None = None
+    """Replaces the image's arguments. Each item is a template."""
+
+
+class Operator(Model):
+    class_: str = Field(alias="class", min_length=1)
+    """The import path of an Airflow operator or sensor."""
+    args: Json = {}
+    """Its arguments. Airflow renders the templates in them."""
+
+
+class Airflow(Model):
+    file: str
+    """The DAG file, relative to the Dag's code."""
+    dag_id: Id
+    """The DAG's id in that file."""
+    task_id: Id | None = None
+    """The operator to run. Absent for a callback of the DAG itself."""
+    dialect: Literal[1, 2, 3] = 3
+    """The major version of Airflow that the file was written for."""
+    callback: Literal["failure", "success", "retry"] | None = None
+    """Runs the callbacks for this event in place of the operator."""
+    options: Json = {}
+    """Whatever else the compiler hands to the task runner."""
+
+
+class Wait(Model):
+    for_: Duration | None = Field(None, alias="for")
+    """Waits this long."""
+    until: str | None = None
+    """Waits until a date-time, or until a time of day (06:30) on the day the run's interval ends. A template."""
+    dag: Id | None = None
+    """Waits for the run of this Dag that has the same logical date to succeed."""
+    task: Id | None = None
+    """With `dag`: waits for this task of that run only."""
+    offset: Duration = 0
+    """With `dag`: looks at the run whose logical date is this much earlier."""
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if [self.for_, self.until, self.dag].count(None) != 2:
+            raise ValueError("give exactly one of for, until and dag")
+        if self.dag is None and (self.task or self.offset):
+            raise ValueError("task and offset need dag")
+        return self
+
+
+class Trigger(Model):
+    dag: Id
+    """The Dag to start, in this namespace."""
+    conf: Json = {}
+    """The new run's conf. Strings are templates."""
+    logical_date: str | None = None
+    """The new run's logical date, by default now. A template."""
+    wait: bool = False
+    """Waits for the new run, and fails if it fails."""
+
+
+class Notify(Model):
+    connection: Id
+    """The Connection that says where to send: an Apprise URL, or Airflow's SMTP, Slack or PagerDuty form."""
+    title: str | None = None
+    """A template. By default it names the Dag, the task and what happened."""
+    body: str | None = None
+    """A template. By default it has the date, the reason and the end of the log."""
+    to: list[str] = []
+    """For email: the recipients."""
+
+
+KINDS = ("empty", "bash", "python", "container", "operator", "airflow", "wait", "trigger", "notify")
+PODLESS_KINDS = frozenset({"empty", "wait", "trigger"})
+
+
+def as_list(value: Any) -> Any:
+    """Lets one mapping stand for a list of one."""
+    return [value] if isinstance(value, dict) else value

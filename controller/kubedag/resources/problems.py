@@ -1,0 +1,20 @@
+"""Something wrong with a manifest, and where in it."""
+
+from dataclasses import dataclass
+
+FieldPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    path: FieldPath
+    message: str
+    reason: str = "InvalidSpec"
+    is_warning: bool = False
+
+    @property
+    def field(self) -> str:
+        return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path).lstrip(".")
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.path else self.message

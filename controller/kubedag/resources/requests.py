@@ -1,0 +1,72 @@
+"""The resources that ask for runs, limit them, or supply Dags: DagRun, Backfill, Pool and DagSource."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from kubedag.resources.dag import Git
+from kubedag.resources.task import EnvVar, Resources
+from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name
+
+
+class DagRunSpec(Model):
+    dag: Id
+    """The name of the Dag to run, in this namespace."""
+    logical_date: Moment | None = None
+    """The date that the run is for, in the Dag's time zone unless it has an offset. By default now."""
+    conf: Json = {}
+    """Values that override the Dag's params."""
+
+
+class BackfillSpec(Model):
+    dag: Id
+    """The name of the Dag to run, in this namespace."""
+    start_date: Moment
+    """The first logical date, in the Dag's time zone unless it has an offset."""
+    end_date: Moment
+    """The last logical date. A date with no time includes that whole day."""
+    max_active_runs: int = Field(10, ge=1, le=1000)
+    """How many of its runs may be in progress at once, apart from the Dag's own limit. 10 by default."""
+    redo: Literal["none", "failed", "all"] = "none"
+    """Which of the runs that already exist in the range to run again. By default none."""
+    reverse: bool = False
+    """Runs the latest date first."""
+    conf: Json = {}
+    """Values that override the Dag's params."""
+
+
+class PoolSpec(Model):
+    slots: int = Field(ge=0, le=1_000_000)
+    """How many tasks of this namespace that name the pool may run at once."""
+    description: str | None = None
+    """What the pool protects."""
+
+
+class SourceVolume(Model):
+    claim: Name
+    """The PersistentVolumeClaim that holds the folder."""
+    path: str = ""
+    """The folder on it. By default the whole volume."""
+
+
+class DagSourceSpec(Model):
+    git: Git | None = None
+    """The repository, ref and folder that hold the DAG files."""
+    volume: SourceVolume | None = None
+    """The volume that holds them."""
+    interval: Duration = 60
+    """How often to look for changes, 60s by default."""
+    dialect: Literal[1, 2, 3] | None = None
+    """The major version of Airflow to assume for files that do not show theirs."""
+    image: str | None = None
+    """The image that compiles the files and runs their tasks. By default the chart's Airflow image."""
+    env: list[EnvVar] = []
+    """Environment variables for compiling."""
+    resources: Resources | None = None
+    """CPU and memory for compiling."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.git is None) == (self.volume is None):
+            raise ValueError("give either git or volume")
+        return self

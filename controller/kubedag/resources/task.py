@@ -1,0 +1,197 @@
+"""A task of a Dag, the hooks that follow it, and how `defaults` reach it."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from kubedag.resources.kinds import KINDS, Airflow, Container, Empty, Notify, Operator, Python, Trigger, Wait, as_list
+from kubedag.resources.merge import merge
+from kubedag.resources.values import Duration, Id, Json, Model, Name
+
+MAX_WIDTH = 20_000
+WEEK = 7 * 86400
+
+TriggerRule = Literal[
+    "all_success",
+    "all_failed",
+    "all_done",
+    "all_done_min_one_success",
+    "all_done_setup_success",
+    "all_skipped",
+    "one_success",
+    "one_failed",
+    "one_done",
+    "none_failed",
+    "none_failed_min_one_success",
+    "none_skipped",
+    "always",
+]
+# A colon marks the tasks that the engine adds to a run, such as hooks.
+TaskId = Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[^\x00-\x1f:/]+$")]
+
+
+class EnvVar(Model):
+    name: str = Field(min_length=1)
+    """The variable's name."""
+    value: str | None = None
+    """Its value. A template."""
+    value_from: Json | None = None
+    """Where Kubernetes takes the value from, as in a container's env."""
+
+
+class Resources(Model):
+    requests: Json = {}
+    """What the task needs, such as {cpu: 500m, memory: 1Gi}."""
+    limits: Json = {}
+    """What it may use at most."""
+
+
+class Sensor(Model):
+    interval: Duration = 60
+    """The pause between pokes, 60s by default. The task holds no pod and no slot meanwhile."""
+    timeout: Duration = WEEK
+    """How long to keep poking, 7d by default."""
+    soft_fail: bool = False
+    """Skips the task at the timeout, where it would fail."""
+
+
+class Items(Model):
+    task: TaskId | None = None
+    """The upstream task whose XCom holds the items."""
+    key: Id = "return_value"
+    """That XCom's key."""
+    product: list["ForEach"] | None = None
+    """One item for each combination of these sources."""
+    zip: list["ForEach"] | None = None
+    """One item for each position that all of these sources have."""
+    concat: list["ForEach"] | None = None
+    """The items of these sources, one source after the other."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if [self.task, self.product, self.zip, self.concat].count(None) != 3:
+            raise ValueError("give exactly one of task, product, zip and concat")
+        return self
+
+
+ForEach = Annotated[list[Any], Field(max_length=MAX_WIDTH)] | Items | str
+
+
+class Action(Model):
+    """Something to run in a pod. A hook is one, and a task is one with a place in the graph."""
+
+    bash: str | None = None
+    """A shell script, and a template. Its last line of output is the result; exit 99 skips the task."""
+    python: Python | None = None
+    """A Python function. What it returns is the result."""
+    container: Container | None = None
+    """Runs `image` as it is."""
+    operator: Operator | None = None
+    """Any Airflow operator or sensor."""
+    airflow: Airflow | None = None
+    """One task of an Airflow DAG file, as `kubedag compile` writes it."""
+    notify: Notify | None = None
+    """Sends an email, a Slack message, a PagerDuty alert or a webhook."""
+    timeout: Duration | None = None
+    """Stops an attempt that has run this long, and fails it."""
+    connections: list[Id] = []
+    """The Connections that the task gets."""
+    secret_variables: list[Id] = []
+    """The secret Variables that the task gets."""
+    image: str | None = Field(None, min_length=1)
+    """The image to run in. By default kubedag's own, which has bash and Python."""
+    env: list[EnvVar] = []
+    """Environment variables, as in a container."""
+    env_from: list[Json] = []
+    """ConfigMaps and Secrets to take environment variables from, as in a container."""
+    resources: Resources | None = None
+    """CPU and memory, as in a container."""
+    pod_template: Json | None = None
+    """Pod metadata and spec, merged over the task's pod. The task's container is `main`."""
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [kind for kind in KINDS if getattr(self, kind, None) is not None]
+
+    @property
+    def kind(self) -> str:
+        return self.kinds[0]
+
+
+Hooks = Annotated[list[Action], BeforeValidator(as_list), Field(max_length=8)]
+
+
+class TaskFields(Action):
+    """Every field of a task but its id: the shape of `defaults`."""
+
+    empty: Empty | None = None
+    """Does nothing, and gets no pod."""
+    wait: Wait | None = None
+    """Waits for a time or for another Dag, with no pod."""
+    trigger: Trigger | None = None
+    """Starts another Dag, with no pod."""
+    description: str | None = None
+    """What the task is for."""
+    upstream: list[TaskId] = []
+    """The tasks that come before this one."""
+    trigger_rule: TriggerRule = "all_success"
+    """What the upstream tasks must have done for this one to run. By default all_success."""
+    retries: int = Field(0, ge=0, le=10_000)
+    """How often to try again after a failure."""
+    retry_delay: Duration = 300
+    """The pause before a retry, 5m by default."""
+    retry_backoff: bool | Annotated[float, Field(ge=1, le=100)] = False
+    """Doubles the pause with each retry, or multiplies it by this number."""
+    max_retry_delay: Duration = 86400
+    """The longest pause that back-off reaches, 1d by default."""
+    depends_on_past: bool = False
+    """Waits until this task has succeeded or been skipped in the previous scheduled run."""
+    pool: Name | None = None
+    """The Pool whose slots the task takes."""
+    pool_slots: int = Field(1, ge=1, le=1_000_000)
+    """How many of them it takes."""
+    priority: int = Field(0, ge=-(2**31), lt=2**31)
+    """Among tasks that wait for a slot, the highest goes first."""
+    params: Json = {}
+    """Values for templates and functions, over the Dag's params."""
+    branch: bool = False
+    """The result names the downstream task or tasks to follow. The others are skipped."""
+    short_circuit: bool = False
+    """A false result skips everything downstream."""
+    sensor: Sensor | None = None
+    """Repeats the task until its script exits 0 or its function returns something true."""
+    for_each: ForEach | None = None
+    """Runs the task once for each `item` of a list, of an upstream XCom ({task, key}) or of a template."""
+    outlets: list[Id] = []
+    """The assets that the task updates when it succeeds."""
+    group: str | None = None
+    """The box that the task is drawn in."""
+    role: Literal["setup", "teardown"] | None = None
+    """A teardown is spared by skips and does not decide the run's state."""
+    xcom: bool | None = None
+    """Whether to collect XComs. By default true, but false for `container`."""
+    on_failure: Hooks = []
+    """What to run when the task has failed for good."""
+    on_retry: Hooks = []
+    """What to run when an attempt has failed and the task will try again."""
+    on_success: Hooks = []
+    """What to run when the task has succeeded."""
+
+
+class Task(TaskFields):
+    id: TaskId
+    """The task's name, unique in its Dag."""
+
+    def with_defaults(self, defaults: TaskFields) -> "Task":
+        """Mappings and `env` merge with the defaults. Any other field that the task sets replaces its default."""
+        inherited = defaults.model_fields_set - (set(KINDS) if self.kinds else set())
+        if not inherited:
+            return self
+        fields = {name: getattr(defaults, name) for name in inherited}
+        fields |= {name: getattr(self, name) for name in self.model_fields_set}
+        for name in inherited & self.model_fields_set & {"params", "pod_template"}:
+            fields[name] = merge(getattr(defaults, name), getattr(self, name))
+        if "env" in inherited:
+            fields["env"] = list({variable.name: variable for variable in defaults.env + self.env}.values())
+        return Task.model_construct(**fields)

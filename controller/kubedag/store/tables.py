@@ -1,0 +1,183 @@
+"""The schema. Times are Unix seconds, and logical dates exact UTC date-times."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table
+
+from kubedag.store.types import Document, Instant, Words
+
+metadata = MetaData()
+
+# One row. `epoch` rises with each new leader, and fences the writes of the one before.
+identity = Table(
+    "identity",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("epoch", BigInteger, nullable=False),
+    Column("last_run_id", BigInteger, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("namespace", Words, primary_key=True),
+    Column("dag", Words, primary_key=True),
+    Column("hash", Words, primary_key=True),
+    Column("spec", Document, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+dags = Table(
+    "dags",
+    metadata,
+    Column("namespace", Words, primary_key=True),
+    Column("name", Words, primary_key=True),
+    Column("dag_id", Words, nullable=False),
+    Column("version", Words),  # the latest valid one
+    Column("is_present", Boolean, nullable=False),  # history outlives the resource
+    Column("is_paused", Boolean, nullable=False),
+    Column("problem_reason", Words),  # why it starts no runs
+    Column("problem", Words),
+    Column("summary", Document, nullable=False),  # description, tags, owner, schedule, timezone, tasks (a count)
+    Column("created_at", Double, nullable=False),
+    Column("cursor", Document),  # the times of the last scheduled run
+    Column("next_run_at", Double),
+    Column("next_logical_date", Instant),
+    Column("backfilled_until", Instant),
+    Column("updated_assets", Document, nullable=False),  # since its last asset-triggered run: name to time
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("namespace", Words, nullable=False),
+    Column("dag", Words, nullable=False),
+    Column("name", Words, nullable=False),  # of its DagRun. A user may use a name again after deleting its DagRun
+    Column("uid", Words),  # of the DagRun, if a user made it
+    Column("run_id", Words, nullable=False),  # as Airflow would name it
+    Column("run_type", Words, nullable=False),
+    Column("backfill", Words),  # the Backfill's UID
+    Column("version", Words, nullable=False),
+    Column("code", Document),  # {"archive": digest, "commit"} or {"path"}
+    Column("conf", Document, nullable=False),
+    Column("extra", Document, nullable=False),  # more context for its tasks
+    Column("logical_date", Instant, nullable=False),
+    Column("data_interval_start", Instant, nullable=False),
+    Column("data_interval_end", Instant, nullable=False),
+    Column("run_after", Instant, nullable=False),
+    Column("state", Words, nullable=False),
+    Column("reason", Words, nullable=False),
+    Column("message", Words, nullable=False),
+    Column("counts", Document, nullable=False),  # tasks by finished state, and "total". Exact once the run has ended
+    Column("is_open", Boolean, nullable=False),  # until its hooks have run and its pods have gone
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    Index("runs_by_dag", "namespace", "dag", "id"),
+    Index("runs_by_date", "namespace", "dag", "logical_date"),
+    Index("runs_by_name", "namespace", "name"),
+    Index("runs_by_openness", "is_open"),
+)
+
+# A task has a row with map_index -1. With forEach that row sums up the rows 0 to width - 1.
+# Hooks and the fetching of code are tasks too, with a colon in their ids.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("task_id", Words, primary_key=True),
+    Column("map_index", Integer, primary_key=True),
+    Column("state", Words, nullable=False),
+    Column("reason", Words, nullable=False),
+    Column("message", Words, nullable=False),
+    Column("attempt", Integer, nullable=False),  # the latest attempt's number: it never resets
+    Column("tries", Integer, nullable=False),  # Airflow's try_number: pokes and free repeats do not count
+    Column("failures", Integer, nullable=False),  # since it was last cleared
+    Column("false_starts", Integer, nullable=False),
+    Column("width", Integer),
+    Column("detail", Document),  # its `item`, the tasks that it `skips`, or a hook's `context`
+    Column("ready_at", Double),
+    Column("not_before", Double),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    sqlite_with_rowid=False,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("task_id", Words, primary_key=True),
+    Column("map_index", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("name", Words, nullable=False),  # of its pod
+    Column("try_number", Integer, nullable=False),
+    Column("handle", Words),
+    Column("stop_reason", Words),
+    Column("verdict", Words),
+    Column("reason", Words, nullable=False),
+    Column("message", Words, nullable=False),
+    Column("exit_code", Integer),
+    Column("rendered", Words),  # the start of the command, after templates
+    Column("is_log_saved", Boolean, nullable=False),
+    Column("ready_at", Double, nullable=False),  # from here it waited for a slot
+    Column("queued_at", Double, nullable=False),  # from here for its pod
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    sqlite_with_rowid=False,
+)
+
+xcoms = Table(
+    "xcoms",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("task_id", Words, primary_key=True),
+    Column("key", Words, primary_key=True),
+    Column("map_index", Integer, primary_key=True),
+    Column("value", LargeBinary, nullable=False),  # UTF-8 JSON
+)
+
+# A gap between one chunk's end and the next one's start is what the cap cut out.
+log_chunks = Table(
+    "log_chunks",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("attempt", Words, primary_key=True),  # its name
+    Column("start", BigInteger, primary_key=True),
+    Column("size", Integer, nullable=False),
+    Column("cursor", Words, nullable=False),
+    Column("url", Words),
+    Column("data", LargeBinary),  # gzip, here or at the URL
+)
+
+variables = Table(
+    "variables",
+    metadata,
+    Column("namespace", Words, primary_key=True),
+    Column("key", Words, primary_key=True),
+    Column("value", Document, nullable=False),  # a string
+    Column("description", Words),
+    Column("updated_at", Double, nullable=False),
+)
+
+archives = Table(
+    "archives",
+    metadata,
+    Column("namespace", Words, primary_key=True),
+    Column("digest", Words, primary_key=True),
+    Column("used_at", Double, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # tar.gz
+)
+
+backfills = Table(
+    "backfills",
+    metadata,
+    Column("uid", Words, primary_key=True),
+    Column("namespace", Words, nullable=False),
+    Column("name", Words, nullable=False),
+    Column("dag", Words, nullable=False),
+    Column("cursor", Instant),
+    Column("succeeded", Integer, nullable=False),
+    Column("failed", Integer, nullable=False),
+    Column("kept", Integer, nullable=False),  # runs that existed and were left alone
+    Column("is_finished", Boolean, nullable=False),
+)
