@@ -1,0 +1,131 @@
+"""Shapes that follow Airflow's rules and still surprise: a failure that ends as a success, a join that never runs."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+
+from kubedag.core.graph import Graph
+
+# Rules that hand a failure on. The last two do so only if nothing upstream succeeded, which is what they are for.
+_PASS_FAILURE_ON = {
+    "all_success",
+    "none_failed",
+    "none_failed_min_one_success",
+    "one_success",
+    "all_done_min_one_success",
+}
+_SKIPPED_BY_ANY = {"all_success", "none_skipped", "all_done_min_one_success"}
+_SKIPPED_BY_ALL = {"none_failed_min_one_success", "one_success", "one_done"}
+
+
+@dataclass(frozen=True, slots=True)
+class Hazard:
+    task_id: str
+    message: str
+
+
+def hazards(graph: Graph, branches: Collection[str], short_circuits: Collection[str]) -> list[Hazard]:
+    carriers = _failure_carriers(graph)
+    return [
+        *_skipped_joins(graph, set(branches)),
+        *_absorbed_failures(graph, carriers),
+        *_overwritten_failures(graph, carriers, list(short_circuits)),
+    ]
+
+
+def _failure_carriers(graph: Graph) -> dict[str, list[str]]:
+    """For each task whose failure fails the run, the children that carry the failure towards a leaf."""
+    carriers: dict[str, list[str]] = {}
+    for task in reversed(graph.order):
+        children = [c for c in graph.downstream[task] if c in carriers and graph.rules[c] in _PASS_FAILURE_ON]
+        if task in graph.leaves:
+            carriers[task] = []
+        elif children:
+            carriers[task] = children
+    return carriers
+
+
+def _absorbed_failures(graph: Graph, carriers: Mapping[str, list[str]]) -> Iterator[Hazard]:
+    for task in graph.order:
+        rule = graph.rules[task]
+        if rule in _PASS_FAILURE_ON or task in graph.teardowns:
+            continue
+        if hidden := [up for up in graph.upstream[task] if up not in carriers and up not in graph.teardowns]:
+            yield Hazard(
+                task,
+                f"if {_either(hidden)} fails, the run can still succeed: only the last tasks decide a run's state, "
+                f'and "{task}" ({rule}) does not pass the failure on. '
+                f"Add an empty task with triggerRule: none_failed downstream of {_either(hidden, 'and')}",
+            )
+
+
+def _overwritten_failures(graph: Graph, carriers: Mapping[str, list[str]], gates: list[str]) -> Iterator[Hazard]:
+    """A false short circuit turns upstream_failed into skipped, also where the failure came in from the side."""
+    if not gates:
+        return
+    # Sets of short circuits are bit masks, which keeps this a few operations an edge.
+    own = {gate: 1 << index for index, gate in enumerate(gates)}
+    above: dict[str, int] = {}
+    for task in graph.order:
+        above[task] = reduce(or_, (above[up] | own.get(up, 0) for up in graph.upstream[task]), 0)
+    below: dict[str, int] = {}
+    for task in reversed(graph.order):
+        below[task] = reduce(or_, (below[child] for child in graph.downstream[task]), own.get(task, 0))
+    for task in graph.order:
+        if children := carriers.get(task):
+            hiding = reduce(and_, (above[child] for child in children)) & ~above[task] & ~below[task]
+            if hiding:
+                gate = gates[hiding.bit_length() - 1]
+                yield Hazard(
+                    task,
+                    f'if "{task}" fails and the short circuit "{gate}" is false, the run can still succeed: '
+                    f'the tasks after both are skipped. Make "{task}" an upstream of "{gate}", or put it after it',
+                )
+
+
+def _skipped_joins(graph: Graph, branches: set[str]) -> Iterator[Hazard]:
+    # For each task, the choice (branch -> child) without which it is skipped.
+    needs: dict[str, dict[str, str]] = {}
+    for task in graph.order:
+        parents, rule = graph.upstream[task], graph.rules[task]
+        paths = [needs[up] | {up: task} if up in branches else needs[up] for up in parents]
+        needs[task] = {}
+        if not paths or task in graph.teardowns:
+            continue
+        if rule in _SKIPPED_BY_ALL:
+            needs[task] = {b: arm for b, arm in paths[0].items() if all(path.get(b) == arm for path in paths)}
+        elif rule in _SKIPPED_BY_ANY:
+            needs[task], clashes = _merge(paths)
+            if clashes:
+                yield _join_hazard(task, rule, *next(iter(clashes.items())))
+        elif len(parents) == 1 and parents[0] in branches:
+            needs[task] = {parents[0]: task}
+
+
+def _merge(paths: Sequence[dict[str, str]]) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
+    """The choices that all paths together need, less those on which they disagree, and the disagreements."""
+    if len(paths) == 1:
+        return paths[0], {}
+    merged: dict[str, str] = {}
+    clashes: dict[str, tuple[str, str]] = {}
+    for path in paths:
+        for branch, arm in path.items():
+            if merged.setdefault(branch, arm) != arm:
+                clashes.setdefault(branch, (merged[branch], arm))
+    return {branch: arm for branch, arm in merged.items() if branch not in clashes}, clashes
+
+
+def _join_hazard(task: str, rule: str, branch: str, arms: tuple[str, str]) -> Hazard:
+    others = [arm for arm in arms if arm != task]
+    masks = ", and the run can then succeed even if the chosen path fails" if len(others) > 1 else ""
+    return Hazard(
+        task,
+        f'"{task}" ({rule}) is skipped unless the branch "{branch}" chooses {"both " * (len(others) > 1)}'
+        f"{_either(others, 'and')}{masks}. Set triggerRule: none_failed_min_one_success",
+    )
+
+
+def _either(ids: Sequence[str], word: str = "or") -> str:
+    names = [f'"{task}"' for task in ids[:3]] + [f"{len(ids) - 3} more"] * (len(ids) > 3)
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]

@@ -1,0 +1,112 @@
+"""Airflow's trigger rules, as a function of how many upstream instances have ended in each state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kubedag.core.states import TaskState
+
+WAIT = TaskState.NONE
+RUN = TaskState.SCHEDULED
+SKIP = TaskState.SKIPPED
+FAIL = TaskState.UPSTREAM_FAILED
+
+
+@dataclass(slots=True)
+class Tally:
+    """The instances that one task waits for, counted by state."""
+
+    total: int
+    success: int = 0
+    skipped: int = 0
+    failed: int = 0
+    upstream_failed: int = 0
+
+    def add(self, state: TaskState, count: int = 1) -> None:
+        """Counts instances that have finished; a negative count takes them back."""
+        setattr(self, state, getattr(self, state) + count)
+
+    @property
+    def failures(self) -> int:
+        return self.failed + self.upstream_failed
+
+    @property
+    def all_done(self) -> bool:
+        return self.success + self.skipped + self.failed + self.upstream_failed >= self.total
+
+
+def _all_done(up: Tally) -> TaskState:
+    return RUN if up.all_done else WAIT
+
+
+def _none_failed(up: Tally) -> TaskState:
+    return FAIL if up.failures else _all_done(up)
+
+
+def _none_skipped(up: Tally) -> TaskState:
+    return SKIP if up.skipped else _all_done(up)
+
+
+def _all_success(up: Tally) -> TaskState:
+    return FAIL if up.failures else _none_skipped(up)
+
+
+def _all_failed(up: Tally) -> TaskState:
+    return SKIP if up.success or up.skipped else _all_done(up)
+
+
+def _all_skipped(up: Tally) -> TaskState:
+    return SKIP if up.success or up.failures else _all_done(up)
+
+
+def _one_success(up: Tally) -> TaskState:
+    if up.success:
+        return RUN
+    if not up.all_done:
+        return WAIT
+    return FAIL if up.failures else SKIP
+
+
+def _one_failed(up: Tally) -> TaskState:
+    if up.failures:
+        return RUN
+    return SKIP if up.all_done else WAIT
+
+
+def _one_done(up: Tally) -> TaskState:
+    if up.success or up.failed:
+        return RUN
+    return SKIP if up.all_done else WAIT
+
+
+def _all_done_one_success(up: Tally) -> TaskState:
+    return _one_success(up) if up.all_done else WAIT
+
+
+def _none_failed_min_one_success(up: Tally) -> TaskState:
+    return FAIL if up.failures else _all_done_one_success(up)
+
+
+def _all_done_min_one_success(up: Tally) -> TaskState:
+    return SKIP if up.skipped else _all_done_one_success(up)
+
+
+RULES: dict[str, Callable[[Tally], TaskState]] = {
+    "all_success": _all_success,
+    "all_failed": _all_failed,
+    "all_done": _all_done,
+    "all_done_min_one_success": _all_done_min_one_success,
+    "all_done_setup_success": _all_done,  # the graph adds a condition on the setups
+    "all_skipped": _all_skipped,
+    "one_success": _one_success,
+    "one_failed": _one_failed,
+    "one_done": _one_done,
+    "none_failed": _none_failed,
+    "none_failed_min_one_success": _none_failed_min_one_success,
+    "none_skipped": _none_skipped,
+    "always": lambda _: RUN,
+}
+
+
+def decide(rule: str, upstream: Tally) -> TaskState:
+    """The state that a task which has not started takes now: WAIT, RUN, SKIP or FAIL."""
+    return RULES[rule](upstream) if upstream.total else RUN
