@@ -1,0 +1,85 @@
+"""The controller's settings, which the chart passes as KUBEDAG_* environment variables."""
+
+import os
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import orjson
+
+from kubedag.resources.values import Json, parse_duration
+
+
+class ConfigError(Exception):
+    """A setting cannot be used. The text names it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    namespace: str = "kubedag"  # the controller's own
+    pod_name: str = field(default_factory=socket.gethostname)
+    service: str = "kubedag"  # the name of its Service, which with the namespace identifies the install
+    watch_namespaces: tuple[str, ...] = ()  # none means all
+    database_url: str = field(default="sqlite:///kubedag.db", repr=False)
+    image: str = "kubedag"  # kubedag's own: the sidecar, notify and git
+    task_image: str = ""  # for bash and python tasks that name none; by default `image`
+    airflow_image: str = ""
+    image_pull_policy: str = "IfNotPresent"  # for the three images above
+    max_pods: int = 256
+    log_url: str | None = None
+    base_url: str = ""
+    pod_defaults: Json = field(default_factory=dict)  # a podTemplate below every task's own
+    start_timeout: float = 900  # how long a task may wait for quota, a node or its volumes
+    image_pull_timeout: float = 60  # how long it may keep failing to pull its image or to find a Secret
+
+    @classmethod
+    def from_env(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        """An empty variable counts as absent. Raises ConfigError."""
+        values = {}
+        for name in cls.__dataclass_fields__:
+            variable = f"KUBEDAG_{name.upper()}"
+            if text := environ.get(variable, "").strip():
+                try:
+                    values[name] = _PARSERS.get(name, str)(text)
+                except ValueError as error:
+                    raise ConfigError(f"{variable}: {error}") from None
+        return cls(**values)
+
+    @property
+    def scopes(self) -> tuple[str | None, ...]:
+        """The namespaces to list and watch, one by one. None stands for the whole cluster."""
+        return self.watch_namespaces or (None,)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _pull_policy(text: str) -> str:
+    if text not in ("Always", "IfNotPresent", "Never"):
+        raise ValueError(f"{text!r} is not Always, IfNotPresent or Never")
+    return text
+
+
+def _pod_template(text: str) -> Json:
+    template = orjson.loads(text) or {}
+    if not isinstance(template, dict) or template.keys() - {"metadata", "spec"}:
+        raise ValueError("write a JSON object with the keys metadata and spec, like a task's podTemplate")
+    return template
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "watch_namespaces": _names,
+    "image_pull_policy": _pull_policy,
+    "max_pods": _count,
+    "pod_defaults": _pod_template,
+    "start_timeout": parse_duration,
+    "image_pull_timeout": parse_duration,
+}
