@@ -42,7 +42,7 @@ def _interval(text: str) -> timedelta:
     from kubedag.resources.values import parse_duration
 
     try:
-        interval = parse_duration(text)
+        interval = timedelta(seconds=parse_duration(text))
     except ValueError:
         raise ValueError(f'"{text}" is not a schedule. Write {_FORMS}; leave it out for manual runs only') from None
     if not _SHORTEST <= interval <= _LONGEST:
