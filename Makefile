@@ -1,0 +1,82 @@
+PYTHON ?= python3
+CLUSTER := tests/cluster/cluster
+# Targets of the Dockerfile that `make image` and `make cluster` build.
+IMAGES ?= kubedag airflow
+# Test processes at once. Most of a cluster test is waiting.
+JOBS ?= 3
+
+.PHONY: help demo test lint e2e cluster cluster-up cluster-down image bench crds constraints
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/installed ## Run an example DAG, with no cluster
+	.venv/bin/kubedag run dags/etl.yaml
+
+test: lint ## Lint, types and every test that needs no root
+	.venv/bin/pytest -q -n auto --ignore tests/e2e
+
+lint: .venv/installed
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real cluster, PostgreSQL and a browser
+	tests/e2e/install-packages
+	.venv/bin/pytest -q -n $(JOBS) -m "not exclusive" tests/e2e --ignore tests/e2e/airflow
+	.venv-airflow/bin/pytest -q -n $(JOBS) tests/e2e/airflow
+	.venv/bin/pytest -q -m exclusive tests/e2e --ignore tests/e2e/airflow
+
+cluster: $(if $(E2E_KUBECONFIG),,image) ## Start a local cluster, build the images and install the chart
+	tests/cluster/deploy
+	@$(if $(E2E_KUBECONFIG),true,echo 'For kubectl and helm: eval "$$($(CLUSTER) env)"')
+
+image: cluster-up ## Rebuild the images and load them into the local cluster
+	tests/cluster/image $(IMAGES)
+
+cluster-up:
+	$(CLUSTER) up
+	$(CLUSTER) volumes
+	@mkdir -p .cluster && eval "$$($(CLUSTER) env)" && install -m 600 "$$KUBECONFIG" .cluster/kubeconfig
+
+cluster-down: ## Stop the local cluster and delete its state
+	$(CLUSTER) down
+	rm -rf .cluster
+
+bench: IMAGES = kubedag
+bench: .venv/installed cluster ## The benchmarks; BENCH="chain -o json" passes arguments
+	@.venv/bin/python -m benchmarks $(BENCH)
+
+crds: ## Generate crds/ from the models, and copy it into the chart
+	.venv/bin/python -m kubedag.resources.crd crds
+	rm -f helm/kubedag/definitions/*.yaml
+	cp crds/*.yaml helm/kubedag/definitions/
+
+constraints: ## Pin every dependency at its newest version
+	$(call pin,dev,constraints.txt)
+	$(call pin,$(AIRFLOW_EXTRAS),constraints-airflow.txt,pandas requests)
+
+AIRFLOW_EXTRAS := dev,airflow,airflow-test
+
+# $(call pin,EXTRAS,FILE,MORE PACKAGES)
+define pin
+$(PYTHON) -m venv --clear build/pins
+build/pins/bin/pip install -q --no-compile -e ".[$1]" $3
+{ echo '# Written by `make constraints`.'; build/pins/bin/pip freeze --exclude-editable; } >$2
+rm -r build/pins
+endef
+
+# $(call environment,EXTRAS,CONSTRAINTS)
+define environment
+test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+$(@D)/bin/pip install -q --disable-pip-version-check -c $2 -e ".[$1]"
+touch $@
+endef
+
+.venv/installed: pyproject.toml constraints.txt
+	$(call environment,dev,constraints.txt)
+
+.venv-airflow/installed: pyproject.toml constraints-airflow.txt
+	$(call environment,$(AIRFLOW_EXTRAS),constraints-airflow.txt)

@@ -1,0 +1,113 @@
+{{- $name := include "kubedag.name" . }}
+{{- $postgres := include "kubedag.databaseSecret" . }}
+{{- if and (gt (int .Values.replicas) 1) (not $postgres) }}
+{{- fail "more than one replica needs PostgreSQL: set database.url or database.existingSecret" }}
+{{- end }}
+{{- $settings := dict
+  "KUBEDAG_IMAGE" (include "kubedag.image" .)
+  "KUBEDAG_TASK_IMAGE" (.Values.tasks.image | default (include "kubedag.image" .))
+  "KUBEDAG_AIRFLOW_IMAGE" (.Values.tasks.airflowImage | default (printf "%s-airflow:%s" .Values.image.repository (include "kubedag.tag" .)))
+  "KUBEDAG_IMAGE_PULL_POLICY" .Values.image.pullPolicy
+  "KUBEDAG_MAX_PODS" (int .Values.tasks.maxPods)
+  "KUBEDAG_START_TIMEOUT" (int .Values.tasks.startTimeout)
+  "KUBEDAG_IMAGE_PULL_TIMEOUT" (int .Values.tasks.imagePullTimeout)
+  "KUBEDAG_POD_DEFAULTS" (toJson .Values.tasks.podDefaults)
+  "KUBEDAG_LOG_URL" .Values.logUrl
+  "KUBEDAG_BASE_URL" (include "kubedag.baseUrl" .)
+}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "kubedag.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: {{ ternary "Recreate" "RollingUpdate" (empty $postgres) }}
+  selector:
+    matchLabels: {{- include "kubedag.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "kubedag.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- merge (dict "checksum/database" (toJson .Values.database | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "kubedag.pod" . | nindent 6 }}
+      {{- if $postgres }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "kubedag.selector" . | nindent 14 }}
+      {{- end }}
+      containers:
+        - name: controller
+          command: [kubedag, controller]
+          {{- include "kubedag.container" . | nindent 10 }}
+          env:
+            {{- include "kubedag.scopeEnv" . | nindent 12 }}
+            - name: KUBEDAG_DATABASE_URL
+              {{- if $postgres }}
+              valueFrom:
+                secretKeyRef: {name: {{ $postgres | quote }}, key: {{ .Values.database.existingSecretKey | quote }}}
+              {{- else }}
+              value: sqlite:////var/lib/kubedag/kubedag.db
+              {{- end }}
+            {{- /* The kubelet expands $(NAME) and $$ in values. */}}
+            {{- range $variable, $value := $settings }}
+            {{- if $value }}
+            - name: {{ $variable }}
+              value: {{ toString $value | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: tasks, containerPort: 8081}
+            - {name: metrics, containerPort: 9090}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $postgres }}
+            - {name: database, mountPath: /var/lib/kubedag}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if not $postgres }}
+        - name: database
+          persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "kubedag.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "kubedag.selector" . | nindent 6 }}
+{{- end }}

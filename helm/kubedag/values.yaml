@@ -1,0 +1,79 @@
+# The image of the controller and of the tasks' sidecar. docs/install.md shows how to build it.
+image:
+  repository: kubedag
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent # also for tasks
+imagePullSecrets: [] # for the controller; tasks get theirs from tasks.podDefaults
+
+# The namespaces whose Dags this install runs. Empty means the whole cluster.
+watchNamespaces: []
+# Namespaces to leave to another install. Globs such as team-* work.
+excludeNamespaces: []
+
+# More than one needs PostgreSQL. One replica leads, and the others stand by.
+replicas: 1
+
+# With neither set, the database is SQLite on the volume below.
+database:
+  url: "" # postgresql://USER:PASSWORD@HOST/DATABASE; the chart stores it in a Secret
+  existingSecret: "" # or the name of a Secret that holds the URL
+  existingSecretKey: url
+
+persistence:
+  size: 10Gi
+  storageClass: null # null: the cluster's default; "": none
+  existingClaim: ""
+
+tasks:
+  image: "" # for tasks that name none; default: the image above
+  airflowImage: "" # for tasks that need Airflow; default: the image above, with -airflow after the repository
+  maxPods: 128 # task pods at once, over all namespaces
+  startTimeout: 600 # seconds that a pod may take to start
+  imagePullTimeout: 120 # seconds that a pod may keep failing to pull its image
+  podDefaults: {} # a pod template that every task pod starts from
+
+logUrl: "" # an fsspec URL under which logs are saved; default: the database
+baseUrl: "" # where users reach the pages, for links in alerts; default: the Ingress's host
+
+crds:
+  install: true # false for a second install in the same cluster
+
+rbac:
+  userRoles: true # ClusterRoles for viewers and editors, aggregated to view, edit and admin
+
+serviceAccount:
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
+# Needs the Prometheus operator.
+monitoring:
+  enabled: false
+  interval: 30s
+  alerts: true
+  labels: {}
+
+# The controller's pod.
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 1Gi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+env: []
+envFrom: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

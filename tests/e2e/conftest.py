@@ -1,0 +1,69 @@
+"""Fixtures for tests that need real services. Each starts on first use, and a missing one fails the test."""
+
+import os
+
+import pytest
+
+from .support.controller import Controller
+from .support.kube import Kube
+from .support.postgres import postgres_running
+from .support.smtp import smtp_running
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("exclusive") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.fail('an exclusive test disturbs the others: with -n, pass -m "not exclusive"')
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.failed and call.when == "call" and "namespace" in item.funcargs:
+        kube = item.funcargs["kube"]
+        events = kube.list("Event", item.funcargs["namespace"])[-30:]
+        lines = [f"{each['involvedObject']['name']}: {each.get('reason')}: {each.get('message')}" for each in events]
+        report.sections += [("Events", "\n".join(lines)), ("Controller's log", Controller(kube).logs())]
+    return report
+
+
+@pytest.fixture(scope="session")
+def kube():
+    return Kube()
+
+
+@pytest.fixture
+def namespace(kube):
+    with kube.fresh_namespace() as name:
+        yield name
+
+
+@pytest.fixture(scope="session")
+def controller(kube):
+    return Controller(kube)
+
+
+@pytest.fixture
+def reconfigure(request, controller):
+    """reconfigure(values) upgrades the chart for the length of the test."""
+    assert request.node.get_closest_marker("exclusive"), "a test that reconfigures the controller must be exclusive"
+    yield controller.deploy
+    controller.deploy()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres_running() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """An empty database: `.url` from this machine, `.pod_url` from pods."""
+    with postgres_server.fresh_database() as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def smtp():
+    with smtp_running() as mailbox:
+        yield mailbox
