@@ -1,0 +1,71 @@
+"""The client of the controller's task API: two lines of JSON out and one back, on a connection of its own."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from kubedag.agent import places
+from kubedag.agent.errors import ApiError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_REQUEST_BYTES = 48 * 2**20
+
+
+class Api:
+    def __init__(self, address: str, attempt: str, token_file: str, patience: float = 600, silence: float = 60) -> None:
+        self._address = address
+        self._attempt = attempt
+        self._token_file = token_file
+        self._patience = patience
+        self._silence = silence
+
+    @classmethod
+    def from_environment(cls) -> Api:
+        token_file = os.environ.get(places.ENV_TOKEN_FILE, places.TOKEN_FILE)
+        return cls(os.environ[places.ENV_API], os.environ[places.ENV_ATTEMPT], token_file)
+
+    def call(self, method: str, /, **params: Any) -> Any:
+        """Rides out a restart of the controller, which is safe because every method is idempotent."""
+        request = json.dumps({"method": method, "params": params}).encode()
+        if len(request) > MAX_REQUEST_BYTES:
+            raise ApiError(f"The request {method} is over the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+        deadline = time.monotonic() + self._patience
+        pause = 0.05
+        while True:
+            try:
+                answer = self._exchange(request)
+            except OSError as error:
+                answer = {"error": str(error), "retry": True}
+            if "error" not in answer:
+                return answer["result"]
+            if not answer.get("retry"):
+                raise ApiError(answer["error"])
+            if time.monotonic() > deadline:
+                raise ApiError(f"The controller at {self._address} did not answer {method}: {answer['error']}")
+            if pause == 0.8:
+                print(f"kubedag: waiting for the controller at {self._address}: {answer['error']}", flush=True)
+            time.sleep(pause)
+            pause = min(pause * 2, 2)
+
+    def _exchange(self, request: bytes) -> Any:
+        import socket
+
+        # The kubelet renews the token, so it is read each time.
+        with open(self._token_file) as file:
+            greeting = json.dumps({"attempt": self._attempt, "token": file.read().strip()}).encode()
+        host, _, port = self._address.rpartition(":")
+        # A host given as text would load the IDNA codec.
+        target: Any = (host.strip("[]").encode(), int(port))
+        with socket.create_connection(target, timeout=min(5, self._silence)) as connection:
+            connection.settimeout(self._silence)
+            connection.sendall(b"%s\n%s\n" % (greeting, request))
+            with connection.makefile("rb") as reader:
+                line = reader.readline()
+        if not line.endswith(b"\n"):
+            raise ConnectionError("the connection was closed")
+        return json.loads(line)

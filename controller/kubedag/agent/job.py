@@ -1,0 +1,23 @@
+"""The shape of a job: the plain JSON that tells the agent what to run. For annotations only, so tasks never import it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+Kind = Literal["bash", "python", "container", "notify", "operator", "airflow", "git", "sync"]
+
+
+class Code(TypedDict, total=False):
+    archive: str  # the digest of a tar.gz that the task API serves
+    path: str  # a folder that the task can reach
+
+
+class Job(TypedDict):
+    attempt: str
+    kind: Kind
+    spec: dict[str, Any]  # the model of that kind, in camelCase; for bash, {"script"}
+    context: dict[str, Any]  # ids, params and dates (ISO 8601, UTC) of the run and the task
+    xcom: bool
+    connections: list[str] | None  # None: all of them
+    secretVariables: list[str] | None
+    code: Code | None

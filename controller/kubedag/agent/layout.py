@@ -1,0 +1,122 @@
+"""Which containers a job needs, and what each of them runs. The pod builder turns this into a pod.
+
+Commands and values are plain text: whoever puts them in a pod doubles each `$`.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubedag.agent import launchers, places
+
+# The kernel takes at most 128 KiB in one variable.
+MAX_INLINE_BYTES = 96 * 1024
+# These run kubedag's own code and libraries, whatever image the task names.
+OWN_IMAGE_KINDS = frozenset({"notify", "git"})
+# Until it passes, the SIGTERM that tells a native sidecar of the end of `main` could be lost.
+STARTUP_PROBE = {
+    "exec": {"command": ["test", "-d", f"{places.FOLDER}/{places.XCOM}"]},
+    "periodSeconds": 1,
+    "timeoutSeconds": 5,
+    "failureThreshold": 120,
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One container."""
+
+    command: list[str] | None  # None: the task's own `container.command` and `args`
+    env: dict[str, str] = field(default_factory=dict)
+    needs_token: bool = False  # the projected token, at places.TOKEN_FILE
+    needs_secrets: bool = False  # each of Layout.secrets
+
+
+@dataclass(frozen=True)
+class SecretMount:
+    """To be mounted read-only, and readable by any user."""
+
+    secret: str
+    path: str
+    keys: list[str] | None  # None: all
+    optional: bool = True
+
+
+@dataclass(frozen=True)
+class Layout:
+    main: Part
+    sidecar: Part | None = None  # in kubedag's image, and listed before `main`
+    is_native: bool = False  # the sidecar is an init container with restartPolicy Always and STARTUP_PROBE
+    needs_folder: bool = True  # an emptyDir at places.FOLDER, in every container
+    needs_result: bool = True  # for engine.outcomes.outcome_of
+    secrets: list[SecretMount] = field(default_factory=list)
+
+
+def lay_out(job: Mapping[str, Any], api: str, *, own_image: bool) -> Layout:
+    """`api` is the task API's HOST:PORT. `own_image` says that `main` runs in the same image as a sidecar would."""
+    shown = task_environment(job, places.FOLDER)
+    if job["kind"] == "container":
+        if not job["xcom"]:
+            return Layout(Part(None, shown), needs_folder=False, needs_result=False)
+        return Layout(Part(None, shown), Part(launchers.sidecar("container")), is_native=True)
+
+    secrets = _secret_mounts(job)
+    told = {places.ENV_ATTEMPT: job["attempt"], places.ENV_API: api}
+    text = json.dumps(job, separators=(",", ":"))
+    if len(text) <= MAX_INLINE_BYTES:
+        told[places.ENV_JOB] = text
+    if job["kind"] == "bash":
+        code = job.get("code") or {}
+        needs_api = places.ENV_JOB not in told or "archive" in code
+        if job["xcom"] or secrets or needs_api:
+            sidecar = Part(launchers.sidecar("bash"), told, needs_token=needs_api, needs_secrets=True)
+            return Layout(Part(launchers.shell(with_sidecar=True), shown), sidecar, secrets=secrets)
+        env = {**shown, places.ENV_SCRIPT: job["spec"]["script"], places.ENV_CODE: code.get("path", "")}
+        return Layout(Part(launchers.shell(with_sidecar=False), env), needs_result=False)
+
+    # What the other kinds return fits in the termination message of `main`.
+    has_sidecar = job["xcom"] and job["kind"] not in OWN_IMAGE_KINDS
+    needs_library = job["kind"] == "python" and not own_image
+    if needs_library and not has_sidecar:
+        told[places.ENV_LIBRARY] = launchers.packed_library()
+    command = launchers.python(with_sidecar=has_sidecar, with_library=needs_library)
+    main = Part(command, {**shown, **told}, needs_token=True, needs_secrets=True)
+    if not has_sidecar:
+        return Layout(main, secrets=secrets)
+    return Layout(main, Part(launchers.sidecar("library" if needs_library else "python")), secrets=secrets)
+
+
+def task_environment(job: Mapping[str, Any], folder: str) -> dict[str, str]:
+    """The variables that tell any kind of task where it is. The AIRFLOW_CTX ones are those that Airflow exports."""
+    context = job["context"]
+    names = {name: name for name in ("dag_id", "task_id", "logical_date", "try_number")}
+    names.update(dag_run_id="run_id", execution_date="logical_date")
+    env = {f"AIRFLOW_CTX_{name.upper()}": str(context[key]) for name, key in names.items() if context.get(key)}
+    if job["xcom"] or job["kind"] != "container":
+        env[places.ENV_XCOM] = f"{folder}/{places.XCOM}"
+    return env
+
+
+def connection_ids(job: Mapping[str, Any]) -> list[str] | None:
+    """The Connections that the job gets. None: all."""
+    named: list[str] | None = job.get("connections", [])
+    return [job["spec"]["connection"]] if job["kind"] == "notify" else named
+
+
+def _secret_mounts(job: Mapping[str, Any]) -> list[SecretMount]:
+    mounts = []
+    for secret, folder, keys in (
+        ("kubedag-connections", places.CONNECTIONS, connection_ids(job)),
+        ("kubedag-variables", places.VARIABLES, job.get("secretVariables", [])),
+    ):
+        # No Secret can hold any other key, and the API server would refuse the pod. The task reports it as undefined.
+        valid = keys and sorted({key for key in keys if re.fullmatch(r"(?!\.$|\.\.)[-._a-zA-Z0-9]+", key)})
+        if valid != []:
+            mounts.append(SecretMount(secret, f"{places.SECRETS_FOLDER}/{folder}", valid))
+    if job["kind"] == "git" and job["spec"].get("secret"):
+        mounts.append(SecretMount(job["spec"]["secret"], f"{places.SECRETS_FOLDER}/{places.GIT}", None, optional=False))
+    return mounts

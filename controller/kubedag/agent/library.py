@@ -1,0 +1,42 @@
+"""The files that a `python` task needs of kubedag, for images that have nothing but a Python."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_MODULES = (
+    "__init__ api archive connection context dates errors folder masking places pod python_task relay result runner "
+    "secrets session supervisor xcom"
+)
+
+
+def library_files() -> dict[str, str]:
+    """Where each file is, by its path in the library."""
+    here = os.path.dirname(__file__)
+    files = {f"kubedag/agent/{name}.py": f"{here}/{name}.py" for name in _MODULES.split()}
+    return {**files, "kubedag/task.py": f"{os.path.dirname(here)}/task.py"}
+
+
+def copy_library(target: str) -> None:
+    """Bytecode goes along. It saves the compiling wherever the task's Python is of the same version as ours."""
+    os.makedirs(f"{target}/kubedag/agent/__pycache__")
+    with open(f"{target}/kubedag/__init__.py", "wb"):
+        pass
+    for name, path in library_files().items():
+        _copy(path, f"{target}/{name}")
+        if name.startswith("kubedag/agent/") and os.path.exists(_bytecode(path)):
+            _copy(_bytecode(path), _bytecode(f"{target}/{name}"))
+
+
+def _bytecode(path: str) -> str:
+    folder, name = os.path.split(path)
+    return f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"
+
+
+def _copy(source: str, target: str) -> None:
+    with open(source, "rb") as reader, open(target, "wb") as writer:
+        writer.write(reader.read())
+    # Bytecode is valid only beside a source of the same age.
+    modified = os.stat(source).st_mtime_ns
+    os.utime(target, ns=(modified, modified))

@@ -1,0 +1,35 @@
+"""The paths and environment variables through which the parts of an attempt find each other."""
+
+FOLDER = "/kubedag"  # the emptyDir, in every container
+TOKEN_FILE = "/var/run/kubedag/token/token"
+SECRETS_FOLDER = "/var/run/kubedag/secrets"
+TERMINATION_LOG = "/dev/termination-log"
+
+# Below the folder of secrets: one file a key.
+CONNECTIONS = "connections"
+VARIABLES = "variables"
+GIT = "git"
+
+# Below the attempt's folder.
+XCOM = "xcom"  # KEY.json files, written by the task's own code
+PUSHED = "pushed"  # what the runner was asked to push
+REPORT = "report"  # how the runner says that the task ended
+RESULT = "result"
+SCRIPT = "script"
+CODE = "code"
+LIBRARY = "lib"  # a copy of this package, for images without it
+PIPES = "pipes"  # the FIFOs between `main` and the sidecar. It appears last, by a rename
+
+ENV_ATTEMPT = "KUBEDAG_ATTEMPT"
+ENV_API = "KUBEDAG_API"  # HOST:PORT
+ENV_JOB = "KUBEDAG_JOB"  # absent when the job is too large, and the task API serves it
+ENV_SCRIPT = "KUBEDAG_SCRIPT"
+ENV_LIBRARY = "KUBEDAG_LIBRARY"
+ENV_XCOM = "KUBEDAG_XCOM"
+ENV_CODE = "KUBEDAG_CODE"
+ENV_WORKSPACE = "KUBEDAG_WORKSPACE"
+# These move the paths above, where there is no pod to mount things at them.
+ENV_FOLDER = "KUBEDAG_FOLDER"
+ENV_TOKEN_FILE = "KUBEDAG_TOKEN_FILE"
+ENV_SECRETS_FOLDER = "KUBEDAG_SECRETS_FOLDER"
+ENV_TERMINATION_LOG = "KUBEDAG_TERMINATION_LOG"

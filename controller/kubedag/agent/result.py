@@ -1,0 +1,142 @@
+"""The result file: how an attempt ended and its XComs, as one ASCII line that shows when it has been cut.
+
+The line is `kubedag-result/1 LENGTH CRC32 BASE64`. The payload is a line of JSON, then the XComs' values end to end.
+Values stay bytes from the task to the database, so integers keep their digits and objects the order of their keys.
+"""
+
+from __future__ import annotations
+
+import json
+from binascii import a2b_base64, b2a_base64, crc32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+SUCCESS = "success"
+FAILED = "failed"
+SKIPPED = "skipped"
+NOT_YET = "not_yet"
+NOT_STARTED = "not_started"
+STOPPED = "stopped"  # it got SIGTERM, whatever it did then
+EXITED = "exited"  # the exit code decides
+OUTCOMES = (SUCCESS, FAILED, SKIPPED, NOT_YET, NOT_STARTED, STOPPED, EXITED)
+
+SKIP_EXIT_CODE = 99
+MAX_KEY_LENGTH = 250
+MAX_XCOMS = 10_000
+# The margin is for keys and quotes, so that a string of exactly 6 MiB passes.
+MAX_XCOM_BYTES = 6 * 2**20 + 4096
+MAX_MESSAGE_BYTES = 2000
+# Under the 10 MiB at which the kubelet rotates a log.
+MAX_LINE_BYTES = 9 * 2**20 + 2**19
+MAX_TERMINATION_MESSAGE_BYTES = 4096
+
+_MARK = b"kubedag-result/1 "
+
+
+class Result:
+    def __init__(
+        self,
+        outcome: str,
+        message: str = "",
+        *,
+        reason: str = "",
+        xcoms: dict[str, bytes] | None = None,
+        xcom_problem: str = "",
+        skips: Iterable[str] = (),
+        again_at: float | None = None,
+        may_retry: bool = True,
+        ended_cleanly: bool = False,
+    ) -> None:
+        self.outcome = outcome
+        self.message = message
+        self.reason = reason
+        self.xcoms = xcoms or {}
+        self.xcom_problem = xcom_problem  # fails a task that would have succeeded, and never hides its own error
+        self.skips = list(skips)
+        self.again_at = again_at
+        self.may_retry = may_retry
+        self.ended_cleanly = ended_cleanly
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"Result({vars(self)})"
+
+
+def encode(result: Result) -> bytes:
+    header = {
+        **vars(result),
+        "message": _shorten(result.message),
+        "xcom_problem": _shorten(result.xcom_problem),
+        "xcoms": {key: len(value) for key, value in result.xcoms.items()},
+    }
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":"))
+    payload = b"".join([text.encode(errors="replace"), b"\n", *result.xcoms.values()])
+    return b"%s%d %d %s" % (_MARK, len(payload), crc32(payload), b2a_base64(payload))
+
+
+def decode(text: bytes | str | None) -> Result | None:
+    """The last result in a termination message or a log. None if there is none, or it is cut or malformed."""
+    data = text.encode(errors="replace") if isinstance(text, str) else text or b""
+    start = data.rfind(_MARK)
+    if start < 0:
+        return None
+    line = data[start + len(_MARK) : start + MAX_LINE_BYTES].partition(b"\n")[0]
+    try:
+        length, checksum, encoded = line.split(b" ", 2)
+        payload = a2b_base64(encoded)
+        if (length, checksum) != (b"%d" % len(payload), b"%d" % crc32(payload)):
+            return None
+        return _parse(payload)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+
+
+def checked_json(value: bytes) -> bytes:
+    """The same JSON on one line. Raises ValueError or RecursionError unless it is strict JSON in UTF-8."""
+    json.loads(value.decode(), parse_constant=_refuse_constant, object_pairs_hook=len)
+    return value.strip().replace(b"\n", b" ").replace(b"\r", b" ")
+
+
+def is_valid_key(key: object) -> bool:
+    return isinstance(key, str) and 0 < len(key) <= MAX_KEY_LENGTH and key.isprintable()
+
+
+def _parse(payload: bytes) -> Result | None:
+    head, _, values = payload.partition(b"\n")
+    header = json.loads(head)
+    sizes = header.pop("xcoms")
+    result = Result(**header)
+    if not (
+        result.outcome in OUTCOMES
+        and len(sizes) <= MAX_XCOMS
+        and sum(sizes.values()) == len(values) <= MAX_XCOM_BYTES
+        and all(is_valid_key(key) and size > 0 for key, size in sizes.items())
+        and all(isinstance(task_id, str) for task_id in result.skips)
+        and (result.again_at is None or 0 <= result.again_at < 1e11)
+        and isinstance(result.may_retry, bool)
+        and isinstance(result.ended_cleanly, bool)
+        and (result.reason == "" or (result.reason.isascii() and result.reason.isalnum() and len(result.reason) < 64))
+    ):
+        return None
+    result.message, result.xcom_problem = _shorten(result.message), _shorten(result.xcom_problem)
+    position = 0
+    for key, size in sizes.items():
+        result.xcoms[key] = checked_json(values[position : position + size])
+        position += size
+    return result
+
+
+def _shorten(message: str) -> str:
+    # PostgreSQL cannot store NUL in text.
+    data = message.replace("\0", " ").encode(errors="replace")
+    if len(data) > MAX_MESSAGE_BYTES:
+        data = data[: MAX_MESSAGE_BYTES - 3] + b"..."
+    return data.decode(errors="ignore")
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")

@@ -1,0 +1,146 @@
+"""All that the code of one kind of task gets from the agent. The runner calls `run(session)` of that kind's module."""
+
+from __future__ import annotations
+
+import json
+
+from kubedag.agent import result, xcom
+from kubedag.agent.errors import Problem
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from kubedag.agent.api import Api
+    from kubedag.agent.connection import Connection
+    from kubedag.agent.folder import Folder
+    from kubedag.agent.job import Job
+    from kubedag.agent.secrets import Secrets
+
+
+class Session:
+    """If `run` returns without calling `finish`, the task succeeds. If it raises, the task fails."""
+
+    current: Session | None = None
+
+    def __init__(
+        self, job: Job, api: Api, folder: Folder, secrets: Secrets, code: str | None, mask: Callable[[str], None]
+    ) -> None:
+        self.job = job
+        self.spec = job["spec"]
+        self.context = job["context"]
+        self.api = api
+        self.folder = folder
+        self.secrets = secrets
+        self.code = code  # the Dag's code, which is also the working directory and on sys.path
+        self.outcome: str | None = None
+        self._mask = mask
+        self._pushed: dict[str, tuple[str, bytes]] = {}  # each key's file and value
+        self._pushed_bytes = 0
+
+    def mask(self, secret: str) -> None:
+        """Hides this text in all later output. What the task was given as a secret is hidden already."""
+        self._mask(secret)
+
+    def get_connection(self, conn_id: str) -> Connection:
+        """Raises NotDefined."""
+        return self.secrets.connection(conn_id)
+
+    def get_variable(self, key: str) -> str | None:
+        value = self.secrets.variable(key)
+        if value is None:
+            value = self.api.call("variable_get", key=key)
+            if value is not None and self.secrets.is_sensitive(key):
+                self.mask(value)
+        return value
+
+    def set_variable(self, key: str, value: str, description: str | None = None) -> None:
+        self._refuse_hidden_write(key)
+        self.api.call("variable_set", key=key, value=value, description=description)
+
+    def delete_variable(self, key: str) -> None:
+        self._refuse_hidden_write(key)
+        self.api.call("variable_delete", key=key)
+
+    def xcom_push(self, key: str, value: Any) -> None:
+        """Raises BadXCom for a bad key, a value with no encoding, or too much data. A push outlives a crash."""
+        if not self.job["xcom"]:
+            return
+        xcom.check_key(key)
+        data = xcom.encode(key, value)
+        is_new = key not in self._pushed
+        growth = xcom.size_of(key, data) - (0 if is_new else xcom.size_of(key, self._pushed[key][1]))
+        xcom.check_total(key, self._pushed_bytes + growth, len(self._pushed) + is_new)
+        path = self.folder.push(key, data)
+        self.xcom_delete(key)
+        self._pushed[key] = (path, data)
+        self._pushed_bytes += xcom.size_of(key, data)
+
+    def xcom_delete(self, key: str) -> None:
+        """Takes back a push of this attempt."""
+        if key in self._pushed:
+            path, data = self._pushed.pop(key)
+            self._pushed_bytes -= xcom.size_of(key, data)
+            self.folder.remove(path)
+
+    def xcom_pull(
+        self,
+        task_ids: str | Iterable[str] | None = None,
+        dag_id: str | None = None,
+        key: str = "return_value",
+        include_prior_dates: bool = False,
+        *,
+        map_indexes: int | Iterable[int] | None = None,
+        default: Any = None,
+        run_id: str | None = None,
+    ) -> Any:
+        """As in Airflow 2. The controller knows finished attempts only, so this attempt's pushes are answered here."""
+        ids = task_ids if task_ids is None or isinstance(task_ids, str) else list(task_ids)
+        indexes = map_indexes if map_indexes is None or isinstance(map_indexes, int) else list(map_indexes)
+        own = self.context
+
+        def pull(ids: str | list[str] | None) -> Any:
+            where = {"dag_id": dag_id, "run_id": run_id, "include_prior_dates": include_prior_dates}
+            # The default stays here where it can, since it need not be JSON.
+            sent = default if default is None or isinstance(ids, list) else _ABSENT
+            value = self.api.call("xcom_pull", task_ids=ids, key=key, map_indexes=indexes, default=sent, **where)
+            return default if value == _ABSENT else value
+
+        if not (
+            key in self._pushed
+            and dag_id in (None, own["dag_id"])
+            and run_id in (None, own["run_id"])
+            and indexes in (None, own.get("map_index", -1))
+        ):
+            return pull(ids)
+        mine = json.loads(self._pushed[key][1])
+        if ids is None or ids == own["task_id"]:
+            return mine
+        if isinstance(ids, list) and own["task_id"] in ids:
+            at = ids.index(own["task_id"])
+            before, after = ids[:at], ids[at + 1 :]
+            return [*(pull(before) if before else ()), mine, *(pull(after) if after else ())]
+        return pull(ids)
+
+    def finish(
+        self,
+        outcome: str,
+        message: str = "",
+        *,
+        reason: str = "",
+        skips: Iterable[str] = (),
+        again_at: float | None = None,
+        may_retry: bool = True,
+    ) -> None:
+        """Records the outcome: success, failed, skipped or not_yet. It returns, and the last call counts."""
+        self.outcome = outcome
+        report = result.Result(outcome, message, reason=reason, skips=skips, again_at=again_at, may_retry=may_retry)
+        self.folder.write_report(report)
+
+    def _refuse_hidden_write(self, key: str) -> None:
+        if self.secrets.variable(key) is not None:
+            raise Problem(f"The Variable {key!r} comes from the environment or a Secret, which would hide the change")
+
+
+_ABSENT = "\0kubedag: no such XCom"

@@ -1,0 +1,16 @@
+# With no sidecar: the exit code is the outcome, unless the termination message records a SIGTERM.
+
+kd_record_stop() {
+    printf '%s\n' "$kd_stopped" >"$kd_message"
+}
+
+printf '%s' "$KUBEDAG_SCRIPT" >"$kd_folder/script" || exit
+unset KUBEDAG_SCRIPT
+# A script may write XCom files even though nobody collects them.
+KUBEDAG_XCOM=$kd_folder
+if [ -n "$KUBEDAG_CODE" ]; then
+    cd "$KUBEDAG_CODE" || exit
+fi
+kd_forward_signals
+"$kd_shell" "$kd_folder/script" &
+kd_wait $!
