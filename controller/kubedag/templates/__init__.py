@@ -1,1 +1,1 @@
-"""Jinja with Airflow's names, rendered where it cannot stall or exhaust the controller."""
+"""Jinja templates with Airflow's names, rendered where they cannot harm the controller."""
