@@ -1,12 +1,12 @@
 """The Dag resource: tasks, and when to run them."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kubedag.resources.task import Hooks, Task, TaskFields
-from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, Timezone
+from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, OneOf, Quantity, Timezone
 
 MAX_TASKS = 10_000
 PAUSED_ANNOTATION = "kubedag.dev/paused"
@@ -23,7 +23,9 @@ class Git(Model):
     """A Secret with `username` and `password`, or with `ssh-privatekey` and `known_hosts`."""
 
 
-class Code(Model):
+class Code(OneOf):
+    one_of = ("config_map", "git", "path")
+
     config_map: Name | None = None
     """A ConfigMap whose keys are files, or the first chunk of an archive that `kubedag compile` wrote."""
     git: Git | None = None
@@ -31,19 +33,13 @@ class Code(Model):
     path: str | None = None
     """A folder that is already in the image."""
 
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if [self.config_map, self.git, self.path].count(None) != 2:
-            raise ValueError("give exactly one of configMap, git and path")
-        return self
-
 
 class Workspace(Model):
     paths: list[Annotated[str, Field(pattern=r"^/.+")]] = Field(["/workspace"], min_length=1, max_length=16)
     """Where tasks see the volume, each path as a folder of its own. $KUBEDAG_WORKSPACE is the first."""
     claim: Name | None = None
     """An existing PersistentVolumeClaim. Without it, each run gets a new one."""
-    size: str = "1Gi"
+    size: Quantity = "1Gi"
     """The new claim's size, 1Gi by default."""
     storage_class: str | None = None
     """The new claim's storage class."""

@@ -4,26 +4,22 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kubedag.resources.values import Duration, Id, Json, Model
+from kubedag.resources.values import Duration, Id, Json, Model, OneOf
 
 
 class Empty(Model):
     pass
 
 
-class Python(Model):
+class Python(OneOf):  # type: ignore[no-redef]  # the pydantic plugin adds a **kwargs of its own
+    one_of = ("source", "callable")
+
     source: str | None = None
     """Python code that defines `main`. It gets the context keys that it names, or all with **context."""
     callable: str | None = Field(None, pattern=r"^[^:\s]+:[^:\s]+$")
     """package.module:function, from the image or the Dag's code."""
     kwargs: Json = {}
     """Further arguments for the function. Strings are templates."""
-
-    @model_validator(mode="after")
-    def _has_one_function(self) -> Self:
-        if (self.source is None) == (self.callable is None):
-            raise ValueError("give either source or callable")
-        return self
 
 
 class Container(Model):
@@ -55,7 +51,9 @@ class Airflow(Model):
     """Whatever else the compiler hands to the task runner."""
 
 
-class Wait(Model):
+class Wait(OneOf):
+    one_of = ("for_", "until", "dag")
+
     for_: Duration | None = Field(None, alias="for")
     """Waits this long."""
     until: str | None = None
@@ -68,9 +66,7 @@ class Wait(Model):
     """With `dag`: looks at the run whose logical date is this much earlier."""
 
     @model_validator(mode="after")
-    def _has_one_target(self) -> Self:
-        if [self.for_, self.until, self.dag].count(None) != 2:
-            raise ValueError("give exactly one of for, until and dag")
+    def _has_a_dag_to_look_at(self) -> Self:
         if self.dag is None and (self.task or self.offset):
             raise ValueError("task and offset need dag")
         return self

@@ -11,6 +11,7 @@ class Problem:
     message: str
     reason: str = "InvalidSpec"
     is_warning: bool = False
+    line: int | None = None  # within the text at `path`, such as a script
 
     @property
     def field(self) -> str:

@@ -1,12 +1,12 @@
 """The resources that ask for runs, limit them, or supply Dags: DagRun, Backfill, Pool and DagSource."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kubedag.resources.dag import Git
 from kubedag.resources.task import EnvVar, Resources
-from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name
+from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, OneOf
 
 
 class DagRunSpec(Model):
@@ -49,7 +49,9 @@ class SourceVolume(Model):
     """The folder on it. By default the whole volume."""
 
 
-class DagSourceSpec(Model):
+class DagSourceSpec(OneOf):
+    one_of = ("git", "volume")
+
     git: Git | None = None
     """The repository, ref and folder that hold the DAG files."""
     volume: SourceVolume | None = None
@@ -64,9 +66,3 @@ class DagSourceSpec(Model):
     """Environment variables for compiling."""
     resources: Resources | None = None
     """CPU and memory for compiling."""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.git is None) == (self.volume is None):
-            raise ValueError("give either git or volume")
-        return self

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from kubedag.resources.kinds import KINDS, Airflow, Container, Empty, Notify, Operator, Python, Trigger, Wait, as_list
 from kubedag.resources.merge import merge
-from kubedag.resources.values import Duration, Id, Json, Model, Name
+from kubedag.resources.values import Duration, Id, Json, Model, Name, OneOf
 
 MAX_WIDTH = 20_000
 WEEK = 7 * 86400
@@ -39,6 +39,12 @@ class EnvVar(Model):
     value_from: Json | None = None
     """Where Kubernetes takes the value from, as in a container's env."""
 
+    @model_validator(mode="after")
+    def _has_one_value(self) -> Self:
+        if self.value and self.value_from is not None:
+            raise ValueError("give either value or valueFrom")
+        return self
+
 
 class Resources(Model):
     requests: Json = {}
@@ -56,7 +62,9 @@ class Sensor(Model):
     """Skips the task at the timeout, where it would fail."""
 
 
-class Items(Model):
+class Items(OneOf):
+    one_of = ("task", "product", "zip", "concat")
+
     task: TaskId | None = None
     """The upstream task whose XCom holds the items."""
     key: Id = "return_value"
@@ -68,14 +76,26 @@ class Items(Model):
     concat: list["ForEach"] | None = None
     """The items of these sources, one source after the other."""
 
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if [self.task, self.product, self.zip, self.concat].count(None) != 3:
-            raise ValueError("give exactly one of task, product, zip and concat")
-        return self
+
+def _shape(value: object) -> str:
+    return "<dict>" if isinstance(value, Items) else "<float>" if type(value) is int else f"<{type(value).__name__}>"
 
 
-ForEach = Annotated[list[Any], Field(max_length=MAX_WIDTH)] | Items | str
+def _by_shape(expected: str) -> Discriminator:
+    """Picks a union's member by the value's type, so that a mistake gets one error and not one a member."""
+    return Discriminator(_shape, custom_error_type="shape", custom_error_message=f"must be {expected}")
+
+
+ForEach = Annotated[
+    Annotated[list[Any], Field(max_length=MAX_WIDTH), Tag("<list>")]
+    | Annotated[Items, Tag("<dict>")]
+    | Annotated[str, Tag("<str>")],
+    _by_shape("a list, a template or a mapping such as {task: extract}"),
+]
+Backoff = Annotated[
+    Annotated[bool, Tag("<bool>")] | Annotated[float, Field(ge=1, le=100), Tag("<float>")],
+    _by_shape("true, false or a number from 1 to 100"),
+]
 
 
 class Action(Model):
@@ -141,7 +161,7 @@ class TaskFields(Action):
     """How often to try again after a failure."""
     retry_delay: Duration = 300
     """The pause before a retry, 5m by default."""
-    retry_backoff: bool | Annotated[float, Field(ge=1, le=100)] = False
+    retry_backoff: Backoff = False
     """Doubles the pause with each retry, or multiplies it by this number."""
     max_retry_delay: Duration = 86400
     """The longest pause that back-off reaches, 1d by default."""

@@ -1,0 +1,41 @@
+"""What all commands share: exit codes, errors, and the options that they spell alike. Cheap to import."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RUN_FAILED = 1
+BAD_INPUT = 2
+
+
+class CliError(Exception):
+    """Ends the command with a message on stderr, and no traceback."""
+
+    def __init__(self, message: str, exit_code: int = BAD_INPUT) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+_PATH_HELP = "A manifest, an Airflow .py file, a folder of them, or - for standard input."
+
+OutputOption = Annotated[Output, typer.Option("--output", "-o", help="With json, one line of JSON for each item.")]
+PathArgument = Annotated[Path, typer.Argument(metavar="PATH", help=_PATH_HELP, show_default=False)]
+PathsArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", help=_PATH_HELP, show_default=False)]
+DagOption = Annotated[str | None, typer.Option("--dag", metavar="NAME", help="Only the Dag with this name or dagId.")]
+DialectOption = Annotated[
+    int | None, typer.Option(min=1, max=3, help="The Airflow version to assume for files that do not show theirs.")
+]
+
+
+def print_json(item: object) -> None:
+    """One line of JSON on stdout. Datetimes come out in ISO 8601."""
+    import orjson
+
+    typer.echo(orjson.dumps(item))

@@ -1,0 +1,146 @@
+"""Gives every command what a PATH holds: its Dags and Pools, checked, and its problems with their places."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kubedag.cli.common import CliError
+from kubedag.resources.check_manifest import check_manifest
+from kubedag.resources.dag import DagSpec
+from kubedag.resources.hints import closest, did_you_mean
+from kubedag.resources.loader import STDIN, Finding, Loaded, Manifest, files_in, load
+from kubedag.resources.problems import Problem
+from kubedag.resources.requests import PoolSpec
+from kubedag.resources.values import Json, Model, listed
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedDag:
+    name: str
+    namespace: str | None
+    spec: DagSpec
+    manifest: Manifest
+    folder: Path  # absolute: the manifest's folder, or an Airflow file's code folder
+
+    @property
+    def file(self) -> Path:
+        return self.manifest.file
+
+    @property
+    def raw_spec(self) -> Json:
+        spec: Json = self.manifest.body["spec"]
+        return spec
+
+
+@dataclass(slots=True)
+class Sources:
+    dags: list[LoadedDag] = field(default_factory=list)  # those with no error
+    pools: dict[str, int] = field(default_factory=dict)  # slots by name
+    config_maps: dict[str, Json] = field(default_factory=dict)  # whole manifests by name
+    findings: list[Finding] = field(default_factory=list)
+    # Every kubedag manifest, with as much of its spec as could be read.
+    examined: list[tuple[Manifest, Model | None]] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.problem.is_warning]
+
+
+def load_sources(*paths: Path, dialect: int | None = None, variables: Path | None = None) -> Sources:
+    """Bad input does not raise: it is in `findings`."""
+    sources = Sources()
+    claimed: dict[tuple[str, ...], Manifest] = {}
+    for path in dict.fromkeys(paths):
+        loaded = Loaded() if path.suffix == ".py" and path.is_file() else load(path)
+        roots = _compile(path, loaded, dialect, variables)
+        sources.findings += loaded.findings
+        for manifest in loaded.manifests:
+            _admit(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed)
+        for other in loaded.others:
+            metadata = other.body.get("metadata")
+            if other.body.get("kind") == "ConfigMap" and isinstance(metadata, dict):
+                sources.config_maps[str(metadata.get("name"))] = other.body
+    return sources
+
+
+def require_dags(
+    path: Path, dag: str | None = None, dialect: int | None = None, variables: Path | None = None
+) -> Sources:
+    """For commands that need sound Dags: prints the findings, and raises CliError on errors or if there is no Dag.
+
+    With `dag`, only that one is kept, and errors elsewhere do not stand in its way.
+    """
+    sources = load_sources(path, dialect=dialect, variables=variables)
+    names = [each.name for each in sources.dags]
+    if dag is not None:
+        sources.dags = [each for each in sources.dags if dag in (each.name, each.spec.dag_id)]
+    for finding in sources.findings:
+        print(finding, file=sys.stderr)
+    if sources.errors and not (dag and sources.dags):
+        raise CliError(f"{count(len(sources.errors), 'problem')} in {describe(path)}")
+    if dag and names and not sources.dags:
+        hint = did_you_mean(closest(dag, names), f"It has {listed(names[:20])}")
+        raise CliError(f'no Dag "{dag}" in {describe(path)}{hint}')
+    if not sources.dags:
+        raise CliError(f"no Dag in {describe(path)}")
+    return sources
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def describe(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+def _admit(manifest: Manifest, folder: Path, sources: Sources, claimed: dict[tuple[str, ...], Manifest]) -> None:
+    spec, problems = check_manifest(manifest.body)
+    problems = problems or _claim(manifest, spec, claimed)
+    sources.examined.append((manifest, spec))
+    sources.findings += map(manifest.locate, problems)
+    if problems:
+        return
+    metadata = manifest.body["metadata"]
+    if isinstance(spec, DagSpec):
+        sources.dags.append(LoadedDag(metadata["name"], metadata.get("namespace"), spec, manifest, folder.absolute()))
+    elif isinstance(spec, PoolSpec):
+        sources.pools[metadata["name"]] = spec.slots
+
+
+def _claim(manifest: Manifest, spec: Model | None, claimed: dict[tuple[str, ...], Manifest]) -> list[Problem]:
+    """Of two manifests with one name, the second would silently replace the first."""
+    kind, metadata = manifest.body["kind"], manifest.body["metadata"]
+    names = {metadata.get("name"): ("metadata", "name")}
+    if isinstance(spec, DagSpec):
+        names.setdefault(spec.dag_id, ("spec", "dagId"))
+    for name, at in names.items():
+        first = claimed.setdefault((kind, metadata.get("namespace") or "", name), manifest) if name else manifest
+        if first is not manifest:
+            place = first.locate(Problem(at, "")).place
+            return [Problem(at, f'the {kind} "{name}" is already defined at {place}. Rename one', "DuplicateName")]
+    return []
+
+
+def _compile(path: Path, loaded: Loaded, dialect: int | None, variables: Path | None) -> dict[Path, Path]:
+    """Adds what the Airflow files in `path` compile to, and gives each file's code folder."""
+    is_folder = path != STDIN and path.is_dir()
+    files = [file for file in (files_in(path) if is_folder else [path]) if file.suffix == ".py" and file.is_file()]
+    if not files:
+        return {}
+    from kubedag.airflow.compiler import MissingExtra, compile_paths, looks_like_dag_file
+
+    if is_folder and not any(map(looks_like_dag_file, files)):
+        return {}
+    try:
+        reports = compile_paths([path], dialect, variables)
+    except MissingExtra as error:
+        loaded.findings.append(Finding(path, None, Problem((), str(error), "MissingExtra")))
+        return {}
+    for report in reports:
+        for body in report.manifests:
+            (loaded.others if body.get("kind") == "ConfigMap" else loaded.manifests).append(Manifest(report.path, body))
+        problems = [Problem((), error, "CompileError") for error in report.errors]
+        problems += [Problem((), note, "CompileNote", is_warning=True) for note in report.notes]
+        loaded.findings += [Finding(report.path, None, problem) for problem in problems]
+    return {report.path: report.root for report in reports}

@@ -1,0 +1,38 @@
+"""`kubedag validate`: every problem in some manifests at once, each with its place and its fix."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from kubedag.cli.common import BAD_INPUT, CliError, DialectOption, Output, OutputOption, PathsArgument, print_json
+
+
+def validate(
+    paths: PathsArgument,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    dialect: DialectOption = None,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Check manifests and Airflow files, with no cluster."""
+    from kubedag.cli.sources import count, describe, load_sources
+
+    sources = load_sources(*paths, dialect=dialect)
+    if not sources.examined and not sources.errors:
+        raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
+    for finding in sorted(sources.findings, key=lambda finding: (finding.file, finding.line or 0)):
+        problem = finding.problem
+        if output is Output.JSON:
+            place = {"file": str(finding.file), "line": finding.line, "field": problem.field}
+            severity = "warning" if problem.is_warning else "error"
+            print_json(place | {"severity": severity, "reason": problem.reason, "message": problem.message})
+        else:
+            print(finding)
+    errors = len(sources.errors)
+    warnings = len(sources.findings) - errors
+    if output is Output.TEXT:
+        kinds = Counter(str(manifest.body.get("kind")) for manifest, _ in sources.examined)
+        valid = f"Valid: {', '.join(count(number, kind) for kind, number in kinds.items())}"
+        print((count(errors, "problem") if errors else valid) + f"; {count(warnings, 'warning')}" * bool(warnings))
+    if errors or (strict and warnings):
+        raise typer.Exit(BAD_INPUT)

@@ -1,0 +1,149 @@
+"""Finds everything that is wrong with a spec at once: its types, and what no schema can see."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from kubedag.resources.check_graph import check_graph
+from kubedag.resources.check_pods import check_resources, check_value_sources
+from kubedag.resources.check_tasks import check_tasks
+from kubedag.resources.dag import MAX_TASKS, DagSpec, Git
+from kubedag.resources.parsing import MAX_PROBLEMS, M, parse, unstorable
+from kubedag.resources.problems import FieldPath, Problem
+from kubedag.resources.requests import BackfillSpec, DagSourceSpec
+from kubedag.resources.schedule import parse_schedule
+from kubedag.resources.values import Model, parse_moment
+
+SPEC: FieldPath = ("spec",)
+
+
+def parse_spec(model: type[M], raw: object, context: str | None = None) -> tuple[M | None, list[Problem]]:
+    """Any resource's spec. For a Dag this checks the types only: see `check_dag`."""
+    if problems := unstorable(raw, SPEC):
+        return None, problems
+    spec, problems = parse(model, raw, SPEC, context)
+    if spec is not None:
+        problems = list(_check_request(spec))
+    return None if problems else spec, _as_written(problems, raw)
+
+
+def check_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None, list[Problem]]:
+    """The spec is None if there is any problem."""
+    spec, problems = examine_dag(raw, context)
+    return None if problems else spec, problems
+
+
+def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None, list[Problem]]:
+    """As `check_dag`, but gives whatever of a faulty spec could be read, for further checks. Never run that."""
+    spec, problems = parse_spec(DagSpec, raw, context)
+    faults = {problem.path[1:4] for problem in problems}
+    if spec is None and isinstance(raw, dict):
+        spec, _ = parse(DagSpec, _without(raw, faults), SPEC)
+    if spec is None:
+        return None, problems
+    # What such a task seems to lack may be in the field that could not be read.
+    partial = {int(fault[1]) for fault in faults if fault[:1] == ("tasks",) and len(fault) > 1}
+    if any(fault[:1] == ("defaults",) or fault == ("tasks",) for fault in faults):
+        partial = set(range(len(spec.tasks)))
+    found = [*_check_dag_fields(spec), *check_tasks(spec, partial), *check_graph(spec, partial)]
+    return spec, (problems + _as_written(list(dict.fromkeys(found)), raw))[:MAX_PROBLEMS]
+
+
+def _without(raw: dict[str, Any], faults: set[FieldPath]) -> dict[str, Any]:
+    """The spec less the fields that have a fault, with each task still at its index."""
+
+    def sound(fields: object, *at: str | int) -> dict[str, Any]:
+        bad = faulty.get(at, ())
+        return {name: value for name, value in fields.items() if name not in bad} if isinstance(fields, dict) else {}
+
+    faulty: dict[FieldPath, set[str | int]] = {}
+    for fault in faults:
+        for length, part in enumerate(fault):
+            faulty.setdefault(fault[:length], set()).add(part)
+    tasks = raw.get("tasks")
+    tasks = tasks if isinstance(tasks, list) and 0 < len(tasks) <= MAX_TASKS else [None]
+    return sound(raw) | {
+        "defaults": sound(raw.get("defaults"), "defaults"),
+        "tasks": [{"id": _stand_in(task, index)} | sound(task, "tasks", index) for index, task in enumerate(tasks)],
+    }
+
+
+def _stand_in(task: object, index: int) -> str:
+    """The id of a task that lacks one, so that the tasks after it are not blamed too."""
+    names = (task.get(key) for key in ("task_id", "taskId", "name")) if isinstance(task, dict) else ()
+    return next((name for name in names if isinstance(name, str) and name.isidentifier()), f"#{index}")[:250]
+
+
+def _as_written(problems: list[Problem], raw: object) -> list[Problem]:
+    return [replace(problem, path=written_path(problem.path, raw)) for problem in problems]
+
+
+def written_path(path: FieldPath, raw: Any) -> FieldPath:
+    """Drops the index of a hook that was written as one mapping."""
+    kept = list(SPEC)
+    for part in path[1:]:
+        if isinstance(raw, dict) and isinstance(part, int):
+            continue
+        kept.append(part)
+        is_item = isinstance(raw, list) and isinstance(part, int) and part < len(raw)
+        raw = raw[part] if is_item else raw.get(part) if isinstance(raw, dict) else None
+    return tuple(kept)
+
+
+def _check_dag_fields(spec: DagSpec) -> Iterator[Problem]:
+    if spec.schedule is not None:
+        try:
+            parse_schedule(spec.schedule)
+        except ValueError as error:
+            yield Problem(("spec", "schedule"), str(error), "InvalidSchedule")
+    if spec.start_date and spec.start_days_ago is not None:
+        yield Problem(("spec", "startDaysAgo"), "give either startDate or startDaysAgo", "InvalidDates")
+    if spec.start_date and spec.end_date:
+        yield from _check_order(spec.start_date, spec.end_date, spec.timezone)
+    if spec.run_timeout == 0:
+        yield Problem(("spec", "runTimeout"), "0 would fail every run at once. Leave it out for no limit")
+    if spec.code and spec.code.git:
+        yield from _check_git(spec.code.git, ("spec", "code", "git"))
+    if spec.workspace and len({path.rstrip("/") for path in spec.workspace.paths}) < len(spec.workspace.paths):
+        yield Problem(("spec", "workspace", "paths"), "lists a path twice. Remove one")
+
+
+def _check_request(spec: Model) -> Iterator[Problem]:
+    if isinstance(spec, BackfillSpec):
+        start, end = spec.start_date, spec.end_date
+        # The Dag's time zone is not known here, so only what is wrong in every zone is refused.
+        if _is_date(end):
+            end += "T23:59:59.999999"
+        if all(parse_moment(end, zone) < parse_moment(start, zone) for zone in ("Etc/GMT+12", "Etc/GMT-14")):
+            yield _reversed_dates(start, spec.end_date)
+    if isinstance(spec, DagSourceSpec):
+        if spec.git:
+            yield from _check_git(spec.git, ("spec", "git"))
+        if spec.volume:
+            yield from _check_folder(spec.volume.path, ("spec", "volume", "path"))
+        if spec.interval < 1:
+            yield Problem(("spec", "interval"), "must be at least 1s")
+        yield from check_value_sources(spec.env, SPEC)
+        yield from check_resources(spec.resources, SPEC)
+
+
+def _is_date(moment: str) -> bool:
+    return len(moment) <= len("2024-01-31")
+
+
+def _check_order(start: str, end: str, timezone: str) -> Iterator[Problem]:
+    if parse_moment(end, timezone) < parse_moment(start, timezone):
+        yield _reversed_dates(start, end)
+
+
+def _reversed_dates(start: str, end: str) -> Problem:
+    return Problem(("spec", "endDate"), f"{end} is before startDate, {start}, so nothing would run", "InvalidDates")
+
+
+def _check_git(git: Git, at: FieldPath) -> Iterator[Problem]:
+    return _check_folder(git.path, (*at, "path"))
+
+
+def _check_folder(folder: str, at: FieldPath) -> Iterator[Problem]:
+    if ".." in folder.split("/"):
+        yield Problem(at, "may not have '..' in it. Give the folder's path from the top")
