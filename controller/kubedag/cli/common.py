@@ -32,6 +32,13 @@ DagOption = Annotated[str | None, typer.Option("--dag", metavar="NAME", help="On
 DialectOption = Annotated[
     int | None, typer.Option(min=1, max=3, help="The Airflow version to assume for files that do not show theirs.")
 ]
+VariablesOption = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Variables that Airflow files read when imported."),
+]
+WorkspaceOption = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="A folder that the tasks of Airflow files share. Repeatable.")
+]
 
 
 def print_json(item: object) -> None:

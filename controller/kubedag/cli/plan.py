@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubedag.cli.common import CliError, DagOption, DialectOption, Output, OutputOption, PathArgument, print_json
+from kubedag.cli.common import (
+    CliError,
+    DagOption,
+    DialectOption,
+    Output,
+    OutputOption,
+    PathArgument,
+    VariablesOption,
+    print_json,
+)
 
 if TYPE_CHECKING:
     from kubedag.cli.sources import LoadedDag
@@ -22,6 +31,7 @@ def plan(
     limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many runs to show.")] = 10,
     dag: DagOption = None,
     dialect: DialectOption = None,
+    variables: VariablesOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Show the first runs that each Dag would get."""
@@ -29,7 +39,7 @@ def plan(
     from kubedag.core.spec import timetable_of
     from kubedag.resources.values import parse_moment
 
-    for index, each in enumerate(require_dags(path, dag, dialect).dags):
+    for index, each in enumerate(require_dags(path, dag, dialect=dialect, variables=variables).dags):
         try:
             created = datetime.now(UTC).replace(microsecond=0) if now is None else parse_moment(now, each.spec.timezone)
         except ValueError as error:

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from kubedag.cli.common import CliError
 from kubedag.resources.check_manifest import check_manifest
@@ -46,13 +47,13 @@ class Sources:
         return [finding for finding in self.findings if not finding.problem.is_warning]
 
 
-def load_sources(*paths: Path, dialect: int | None = None, variables: Path | None = None) -> Sources:
-    """Bad input does not raise: it is in `findings`."""
+def load_sources(*paths: Path, **compiling: Any) -> Sources:
+    """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`."""
     sources = Sources()
     claimed: dict[tuple[str, ...], Manifest] = {}
     for path in dict.fromkeys(paths):
         loaded = Loaded() if path.suffix == ".py" and path.is_file() else load(path)
-        roots = _compile(path, loaded, dialect, variables)
+        roots = _compile(path, loaded, compiling)
         sources.findings += loaded.findings
         for manifest in loaded.manifests:
             _admit(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed)
@@ -63,14 +64,12 @@ def load_sources(*paths: Path, dialect: int | None = None, variables: Path | Non
     return sources
 
 
-def require_dags(
-    path: Path, dag: str | None = None, dialect: int | None = None, variables: Path | None = None
-) -> Sources:
+def require_dags(path: Path, dag: str | None = None, **compiling: Any) -> Sources:
     """For commands that need sound Dags: prints the findings, and raises CliError on errors or if there is no Dag.
 
     With `dag`, only that one is kept, and errors elsewhere do not stand in its way.
     """
-    sources = load_sources(path, dialect=dialect, variables=variables)
+    sources = load_sources(path, **compiling)
     names = [each.name for each in sources.dags]
     if dag is not None:
         sources.dags = [each for each in sources.dags if dag in (each.name, each.spec.dag_id)]
@@ -122,7 +121,7 @@ def _claim(manifest: Manifest, spec: Model | None, claimed: dict[tuple[str, ...]
     return []
 
 
-def _compile(path: Path, loaded: Loaded, dialect: int | None, variables: Path | None) -> dict[Path, Path]:
+def _compile(path: Path, loaded: Loaded, compiling: dict[str, Any]) -> dict[Path, Path]:
     """Adds what the Airflow files in `path` compile to, and gives each file's code folder."""
     is_folder = path != STDIN and path.is_dir()
     files = [file for file in (files_in(path) if is_folder else [path]) if file.suffix == ".py" and file.is_file()]
@@ -133,7 +132,7 @@ def _compile(path: Path, loaded: Loaded, dialect: int | None, variables: Path | 
     if is_folder and not any(map(looks_like_dag_file, files)):
         return {}
     try:
-        reports = compile_paths([path], dialect, variables)
+        reports = compile_paths([path], **compiling)
     except MissingExtra as error:
         loaded.findings.append(Finding(path, None, Problem((), str(error), "MissingExtra")))
         return {}

@@ -5,19 +5,29 @@ from typing import Annotated
 
 import typer
 
-from kubedag.cli.common import BAD_INPUT, CliError, DialectOption, Output, OutputOption, PathsArgument, print_json
+from kubedag.cli.common import (
+    BAD_INPUT,
+    CliError,
+    DialectOption,
+    Output,
+    OutputOption,
+    PathsArgument,
+    VariablesOption,
+    print_json,
+)
 
 
 def validate(
     paths: PathsArgument,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     dialect: DialectOption = None,
+    variables: VariablesOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
     from kubedag.cli.sources import count, describe, load_sources
 
-    sources = load_sources(*paths, dialect=dialect)
+    sources = load_sources(*paths, dialect=dialect, variables=variables)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
     for finding in sorted(sources.findings, key=lambda finding: (finding.file, finding.line or 0)):
