@@ -13,6 +13,7 @@ _GIVEN = (
     "data_interval_start",
     "data_interval_end",
     "run_after",
+    "run_start_date",
     "start_date",
     "end_date",
     "prev_data_interval_start_success",

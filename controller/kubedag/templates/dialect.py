@@ -32,7 +32,9 @@ class Missing(StrictUndefined):
 
 class Dialect(ImmutableSandboxedEnvironment):
     def __init__(self) -> None:
-        super().__init__(undefined=Missing, extensions=["jinja2.ext.do"], optimized=False)
+        # A finalizer that takes the context stops Jinja from computing constants into the cached code.
+        unfolded = pass_context(lambda _, value: value)
+        super().__init__(undefined=Missing, extensions=["jinja2.ext.do"], optimized=False, finalize=unfolded)
         self.filters.update({name: _date_filter(name) for name in DATE_FORMATS}, raw=_raw)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:

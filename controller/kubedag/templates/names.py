@@ -87,7 +87,8 @@ class Names:
         return self._record(
             f"<TaskInstance: {context.get('dag_id')}.{context.get('task_id')} {context.get('run_id')}>",
             "dag_id task_id run_id try_number max_tries map_index log_url state pool",
-            "logical_date execution_date start_date end_date",
+            "logical_date execution_date end_date",
+            start_date=partial(self._value, "start_date"),
             map_index=-1,
             state="running",
             xcom_pull=self._xcom_pull,
@@ -101,7 +102,8 @@ class Names:
         return self._record(
             f"<DagRun: {context.get('dag_id')} {context.get('run_id')}>",
             "dag_id run_id run_type",
-            "logical_date execution_date data_interval_start data_interval_end run_after start_date end_date",
+            "logical_date execution_date data_interval_start data_interval_end run_after",
+            start_date=partial(self._value, "run_start_date"),
             conf=context.get("conf") or {},
             # In a task's hook, `state` is the task's.
             state="running" if context.get("task_id") else context.get("state", "running"),

@@ -41,8 +41,8 @@ class Worker:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-S", "-P", "-c", _BOOT, *filter(None, sys.path), _SOURCE_ROOT],
-                stdin=theirs,
-                stdout=theirs,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
                 env={**environment, "TZ": "UTC"},
                 start_new_session=True,  # out of reach of Ctrl-C
             )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
-from kubedag.templates.pool import Pool, WorkerLostError
+from kubedag.templates.pool import MAX_WORKERS, Pool, WorkerLostError
 from kubedag.templates.protocol import MAX_LOOKUPS, TemplateError, encode, one_line
 
 __all__ = ["Lookup", "Renderer", "TemplateError", "is_template"]
@@ -73,17 +73,17 @@ class Renderer:
         request = encode(jobs, dict(context))
         dag = (context.get("namespace"), context.get("dag_id"))
         answers = _Answers(lookup)
-        retried = False
+        losses = 0
         try:
             while True:
                 try:
                     results = await self._converse(dag, request, answers)
                 except WorkerLostError as lost:
-                    # A worker may have been killed from outside, through no fault of this template.
-                    if retried or lost.out_of_time:
+                    # An idle worker may have retired or been killed, through no fault of this template.
+                    losses += 1
+                    if losses > MAX_WORKERS or lost.out_of_time:
                         fields = " or ".join(field for field, _, _ in jobs[:5])
                         raise TemplateError(one_line(f"{fields}: {lost}")) from None
-                    retried = True
                     continue
                 if results is not None:
                     return results
@@ -98,7 +98,7 @@ class Renderer:
             while True:
                 kind, *body = json.loads(frame)
                 if kind == "done":
-                    return body
+                    return list(body)
                 if kind == "error":
                     raise TemplateError(body[0])
                 answer = None

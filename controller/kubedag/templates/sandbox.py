@@ -21,7 +21,7 @@ _SMALL_SOURCE = 4096
 
 
 class _ShellDialect(Dialect):
-    concat = Script.concat  # type: ignore[assignment]
+    concat = Script.concat
 
 
 @pass_context

@@ -187,9 +187,10 @@ class _Scanner:
                 previous, following = self._code[self._at - 1 : self._at], self._peek(1)
                 spelled = self._values.bare(
                     in_braces=in_braces,
+                    in_test=in_test,
                     starts_command=starts_command and not ASSIGNMENT.match(self._code, start, self._at),
-                    # Otherwise: an operator or a regular expression, a user's home, a file descriptor.
-                    force_quotes=in_test or previous in ("~", "\\") or following in ("<", ">"),
+                    # Unquoted, it would be a user's home or a file descriptor.
+                    force_quotes=previous == "~" or following in ("<", ">"),
                 )
                 self._replace(1, spelled)
             elif self._sees("\\" + SLOT):

@@ -14,6 +14,7 @@ INTEGER = re.compile(r"-?[0-9]+")
 NAME = re.compile(r"[A-Za-z0-9_]+")
 PLAIN = re.compile(r"[\w@%+=:,./ -]*")  # means nothing inside any quotes
 _WORD = re.compile(r"[\w@%+=:,./-]+")  # means nothing outside them either
+_TEST_WORD = re.compile(r"-[0-9]+|[\w/][\w/:-]*")  # in [[ ]], neither an operator nor a regular expression
 _OPERAND = re.compile(r"[\w.:-]+")
 _NO_SUBSCRIPT = re.compile(r"[^\[]*")
 RESERVED = frozenset(
@@ -35,13 +36,14 @@ class Values:
     def assignments(self) -> str:
         return "".join(name + "='" + text.replace("'", "'\\''") + "'; " for text, name in self._variables.items())
 
-    def bare(self, *, in_braces: bool, starts_command: bool, force_quotes: bool) -> str:
+    def bare(self, *, in_braces: bool, in_test: bool, starts_command: bool, force_quotes: bool) -> str:
         text = self._take()
         if not self._fits(text, PLAIN):
             return f'"{self._reference(text)}"'
         special = (
             force_quotes
             or text in RESERVED
+            or (in_test and not _TEST_WORD.fullmatch(text))
             or (starts_command and "=" in text)
             or (in_braces and ("," in text or ".." in text))
         )

@@ -26,7 +26,7 @@ class _Abandoned(BaseException):
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, because Jinja swallows those while it folds constants."""
+    """Not an Exception, so that no library swallows it."""
 
 
 def main() -> None:
@@ -35,7 +35,9 @@ def main() -> None:
             resource.setrlimit(limit, (size, size))
     signal.signal(signal.SIGVTALRM, _out_of_time)
     _send(encode("ready"))
-    while True:
+    sizes = os.open("/proc/self/statm", os.O_RDONLY) if os.path.exists("/proc/self/statm") else None
+    # Retire before what one template left in the libraries' caches can fail another.
+    while sizes is None or int(os.pread(sizes, 32, 0).split()[0]) * resource.getpagesize() < MEMORY_MIB * 2**19:
         with contextlib.suppress(_Abandoned):
             _send(_serve(_receive()))
 
