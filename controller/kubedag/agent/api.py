@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAX_REQUEST_BYTES = 48 * 2**20
+PATIENCE = 600
 
 
 class Api:
-    def __init__(self, address: str, attempt: str, token_file: str, patience: float = 600, silence: float = 60) -> None:
+    def __init__(self, address: str, attempt: str, token_file: str, patience: float, silence: float = 60) -> None:
         self._address = address
         self._attempt = attempt
         self._token_file = token_file
@@ -25,9 +26,9 @@ class Api:
         self._silence = silence
 
     @classmethod
-    def from_environment(cls) -> Api:
+    def from_environment(cls, patience: float = PATIENCE) -> Api:
         token_file = os.environ.get(places.ENV_TOKEN_FILE, places.TOKEN_FILE)
-        return cls(os.environ[places.ENV_API], os.environ[places.ENV_ATTEMPT], token_file)
+        return cls(os.environ[places.ENV_API], os.environ[places.ENV_ATTEMPT], token_file, patience)
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Rides out a restart of the controller, which is safe because every method is idempotent."""

@@ -1,4 +1,4 @@
-"""The shape of a job: the plain JSON that tells the agent what to run. For annotations only, so tasks never import it."""
+"""The shape of a job: the plain JSON that tells the agent what to run. For annotations only."""
 
 from __future__ import annotations
 

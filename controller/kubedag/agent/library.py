@@ -6,8 +6,8 @@ import os
 import sys
 
 _MODULES = (
-    "__init__ api archive connection context dates errors folder masking places pod python_task relay result runner "
-    "secrets session supervisor xcom"
+    "__init__ api archive connection context dates errors failures folder inputs masking places pod python_task relay "
+    "result runner secrets session supervisor variables xcom"
 )
 
 

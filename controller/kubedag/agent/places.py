@@ -1,6 +1,7 @@
 """The paths and environment variables through which the parts of an attempt find each other."""
 
 FOLDER = "/kubedag"  # the emptyDir, in every container
+AIRFLOW_XCOM = "/airflow/xcom"  # XCOM again, in a `container` task: KubernetesPodOperator's place for it
 TOKEN_FILE = "/var/run/kubedag/token/token"
 SECRETS_FOLDER = "/var/run/kubedag/secrets"
 TERMINATION_LOG = "/dev/termination-log"
@@ -16,6 +17,9 @@ PUSHED = "pushed"  # what the runner was asked to push
 REPORT = "report"  # how the runner says that the task ended
 RESULT = "result"
 SCRIPT = "script"
+SOURCE = "source"
+JOB = "job.json"  # for a local process
+PROCESS_GROUP = "group"
 CODE = "code"
 LIBRARY = "lib"  # a copy of this package, for images without it
 PIPES = "pipes"  # the FIFOs between `main` and the sidecar. It appears last, by a rename

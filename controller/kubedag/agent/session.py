@@ -9,13 +9,14 @@ from kubedag.agent.errors import Problem
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
     from typing import Any
 
     from kubedag.agent.api import Api
     from kubedag.agent.connection import Connection
     from kubedag.agent.folder import Folder
     from kubedag.agent.job import Job
+    from kubedag.agent.masking import Masker
     from kubedag.agent.secrets import Secrets
 
 
@@ -24,9 +25,7 @@ class Session:
 
     current: Session | None = None
 
-    def __init__(
-        self, job: Job, api: Api, folder: Folder, secrets: Secrets, code: str | None, mask: Callable[[str], None]
-    ) -> None:
+    def __init__(self, job: Job, api: Api, folder: Folder, secrets: Secrets, code: str | None, masker: Masker) -> None:
         self.job = job
         self.spec = job["spec"]
         self.context = job["context"]
@@ -35,13 +34,13 @@ class Session:
         self.secrets = secrets
         self.code = code  # the Dag's code, which is also the working directory and on sys.path
         self.outcome: str | None = None
-        self._mask = mask
+        self._masker = masker
         self._pushed: dict[str, tuple[str, bytes]] = {}  # each key's file and value
         self._pushed_bytes = 0
 
     def mask(self, secret: str) -> None:
         """Hides this text in all later output. What the task was given as a secret is hidden already."""
-        self._mask(secret)
+        self._masker.add(secret)
 
     def get_connection(self, conn_id: str) -> Connection:
         """Raises NotDefined."""
@@ -135,6 +134,7 @@ class Session:
     ) -> None:
         """Records the outcome: success, failed, skipped or not_yet. It returns, and the last call counts."""
         self.outcome = outcome
+        message = self._masker.hide_text(message)
         report = result.Result(outcome, message, reason=reason, skips=skips, again_at=again_at, may_retry=may_retry)
         self.folder.write_report(report)
 

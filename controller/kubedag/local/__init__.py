@@ -1,1 +1,1 @@
-"""The runtime that runs tasks as processes on this machine."""
+"""Runs Dags with no cluster: the same engine and task-side code, with processes in place of pods."""

@@ -12,5 +12,5 @@ if [ -n "$KUBEDAG_CODE" ]; then
     cd "$KUBEDAG_CODE" || exit
 fi
 kd_forward_signals
-"$kd_shell" "$kd_folder/script" &
+kd_run &
 kd_wait $!

@@ -14,6 +14,11 @@ kd_stop() {
     kill -TERM 0
 }
 
+kd_run() {
+    [ -z "$kd_interrupted" ] || exit 143
+    exec "$kd_shell" "$kd_folder/script"
+}
+
 # A trap interrupts `wait`, so ask again until the child has really gone.
 kd_wait() {
     while :; do

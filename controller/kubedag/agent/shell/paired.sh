@@ -55,11 +55,12 @@ kd_forward_signals
 (trap '' TERM && kd_copy) <&6 3>&- 4>&- 5>&- 6<&- &
 kd_copier=$!
 exec 6<&-
-(eval "$kd_line" && exec "$kd_shell" "$kd_folder/script") >&4 2>&5 3>&- 4>&- 5>&- &
+(eval "$kd_line" && kd_run) >&4 2>&5 3>&- 4>&- 5>&- &
+exec 4>&- 5>&-
 kd_wait $!
 kd_exit=$?
 
-# The sidecar then closes `log`, without waiting for background children that still hold the script's output.
+# The sidecar then closes `log`, without waiting long for background children that still hold the script's output.
 trap '' TERM
 kd_tell "exit $kd_exit"
 wait "$kd_copier"

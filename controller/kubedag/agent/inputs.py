@@ -1,0 +1,43 @@
+"""Gets a job, and the code that it names, to where the task runs."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from kubedag.agent import places
+from kubedag.agent.errors import BadCode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kubedag.agent.api import Api
+    from kubedag.agent.folder import Folder
+    from kubedag.agent.job import Job
+
+
+def load_job(api: Api) -> Job:
+    text = os.environ.pop(places.ENV_JOB, None)
+    job: Job = json.loads(text) if text else api.call("job")
+    return job
+
+
+def fetch_code(job: Job, api: Api, folder: Folder) -> str | None:
+    """The folder that the task starts in."""
+    code = job.get("code") or {}
+    if "archive" not in code:
+        return code.get("path")
+    from binascii import a2b_base64
+
+    from kubedag.agent.archive import unpack
+
+    unpack(a2b_base64(api.call("code_get", digest=code["archive"])), folder / places.CODE)
+    return folder / places.CODE
+
+
+def enter_code(code: str | None) -> None:
+    if code:
+        try:
+            os.chdir(code)
+        except OSError as error:
+            raise BadCode(f"The Dag's code is not at {code}: {error.strerror}") from None
+        os.environ[places.ENV_CODE] = code

@@ -1,0 +1,119 @@
+"""An attempt as a process on the user's machine: with no kubelet, this also ends whatever the task leaves behind.
+
+Its stdin is a pipe that the runtime never writes to. That closes when the runtime dies, by `kill -9` too.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+
+from kubedag.agent import inputs, places, result
+from kubedag.agent.api import Api
+from kubedag.agent.errors import Problem
+from kubedag.agent.folder import Folder
+from kubedag.agent.masking import Masker
+from kubedag.agent.result import Result
+from kubedag.agent.runner import failure, run_function
+from kubedag.agent.secrets import Secrets
+from kubedag.agent.supervisor import Supervisor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from kubedag.agent.job import Job
+
+GRACE = 5.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def main() -> None:
+    # No controller comes back here, so waiting for one would only leave this process behind.
+    folder, api = Folder(), Api.from_environment(patience=1)
+    folder.prepare()
+    with open(folder / places.JOB, "rb") as file:
+        job: Job = json.load(file)
+    supervisor = _Guardian(folder)
+    try:
+        if job["kind"] == "bash":
+            exit_code, ending = _run_script(job, api, folder, supervisor)
+        elif job["kind"] == "container":
+            exit_code, ending = _run_container(job, supervisor)
+        else:
+            exit_code, ending = run_function(job, api, folder, supervisor)
+    except Problem as problem:
+        print(problem)
+        exit_code, ending = 1, failure(problem)
+    folder.seal(Result(result.STOPPED) if supervisor.was_stopped else ending, with_xcoms=job["xcom"])
+    os._exit(exit_code)
+
+
+def _run_script(job: Job, api: Api, folder: Folder, supervisor: Supervisor) -> tuple[int, Result]:
+    secrets = Secrets(job, os.environ)
+    os.environ.update(secrets.for_shell())
+    inputs.enter_code(inputs.fetch_code(job, api, folder))
+    script = folder.write(places.SCRIPT, job["spec"]["script"].encode())
+    command = ["/bin/sh", "-c", 'exec "$(command -v bash || echo /bin/sh)" "$0"', script]
+    exit_code, relay = supervisor.run(lambda: _become(command), Masker(secrets.to_mask()), is_script=True)
+    return exit_code, relay.script_ending(exit_code)
+
+
+def _run_container(job: Job, supervisor: Supervisor) -> tuple[int, Result]:
+    exit_code, relay = supervisor.run(lambda: _become(job["spec"]["run"]), Masker(), is_script=True)
+    if supervisor.was_stopped:
+        import subprocess
+
+        # The container belongs to a daemon, and outlives its client.
+        subprocess.run(job["spec"]["remove"], capture_output=True, check=False)
+    return exit_code, Result(result.EXITED, relay.script_ending(exit_code).message)
+
+
+def _become(command: list[str]) -> int:
+    # Python ignores these, and a program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execv(command[0], command)
+
+
+class _Guardian(Supervisor):
+    grace = GRACE
+    lifeline = 0
+
+    def __init__(self, folder: Folder) -> None:
+        super().__init__()
+        self._folder = folder
+        if sys.platform == "linux":
+            import ctypes
+
+            # Daemons that leave the process group then become our children, and not those of init.
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def child_started(self) -> None:
+        super().child_started()
+        self._folder.write(places.PROCESS_GROUP, b"%d" % self.child)
+
+    def clear_up(self) -> None:
+        super().clear_up()
+        try:
+            while True:
+                if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                    # A child's own children are ours once it has died, so this goes on until there is none.
+                    for pid in _children():
+                        os.kill(pid, signal.SIGKILL)
+                    os.wait()
+        except (ChildProcessError, PermissionError):
+            pass
+
+
+def _children() -> list[int]:
+    children = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                parent = file.read().rpartition(b")")[2].split()[1]
+        except (OSError, IndexError):
+            continue
+        if int(parent) == os.getpid():
+            children.append(int(name))
+    return children

@@ -1,0 +1,136 @@
+"""The Connections and Variables that a task was given: in its environment first, then in the mounted Secrets."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from kubedag.agent import places
+from kubedag.agent.errors import NotDefined, Problem
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+    from kubedag.agent.connection import Connection
+    from kubedag.agent.job import Job
+
+CONNECTION_PREFIX = "AIRFLOW_CONN_"
+VARIABLE_PREFIX = "AIRFLOW_VAR_"
+_SENSITIVE = ("pass", "secret", "token", "apikey", "authorization", "credential", "keyfile", "webhook", "signature")
+
+
+def env_name(prefix: str, key: str) -> str:
+    """Airflow's name, but with `_` for whatever a shell's variable cannot hold."""
+    return prefix + "".join(char if char.isascii() and char.isalnum() else "_" for char in key).upper()
+
+
+def look_up(environment: Mapping[str, str], prefix: str, key: str) -> str | None:
+    return environment.get(prefix + key.upper(), environment.get(env_name(prefix, key)))
+
+
+class Secrets:
+    def __init__(self, job: Job, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._named_connections = job.get("connections", [])
+        self._named_variables = job.get("secretVariables") or []
+        self.folder = os.environ.get(places.ENV_SECRETS_FOLDER, places.SECRETS_FOLDER)
+        self._connections = read_mount(f"{self.folder}/{places.CONNECTIONS}")
+        self._variables = read_mount(f"{self.folder}/{places.VARIABLES}")
+        self._is_alert = job["kind"] == "notify"
+
+    def connection_text(self, conn_id: str) -> str:
+        text = look_up(self._environment, CONNECTION_PREFIX, conn_id) or self._connections.get(conn_id)
+        if text:
+            return text.strip()
+        if self._is_alert or self._named_connections is None or conn_id in self._named_connections:
+            advice = f"Add it to the Secret kubedag-connections, or set {env_name(CONNECTION_PREFIX, conn_id)}"
+            raise NotDefined(f"The Connection {conn_id!r} is not defined. {advice}")
+        raise NotDefined(f"The task does not get the Connection {conn_id!r}. Name it in the task's `connections`")
+
+    def connection(self, conn_id: str) -> Connection:
+        from kubedag.agent.connection import Connection
+
+        return Connection(conn_id, self.connection_text(conn_id))
+
+    def variable(self, key: str) -> str | None:
+        value = look_up(self._environment, VARIABLE_PREFIX, key)
+        return self._variables.get(key) if value is None else value
+
+    def is_sensitive(self, key: str) -> bool:
+        return key in self._named_variables or _sounds_sensitive(key)
+
+    def for_shell(self) -> dict[str, str]:
+        """The environment of a script. A missing name is an error, since the script would see only an empty string."""
+        env = {env_name(CONNECTION_PREFIX, name): self.connection_text(name) for name in self._named_connections or ()}
+        for key in self._named_variables:
+            value = self.variable(key)
+            if value is None:
+                advice = f"Add it to the Secret kubedag-variables, or set {env_name(VARIABLE_PREFIX, key)}"
+                raise NotDefined(f"The secret Variable {key!r} is not defined. {advice}")
+            env[env_name(VARIABLE_PREFIX, key)] = value
+        return env
+
+    def to_mask(self) -> Iterator[str]:
+        connections = list(self._connections.values())
+        variables = [*self._variables.values(), *filter(None, map(self.variable, self._named_variables))]
+        for name, value in self._environment.items():
+            if name.startswith(CONNECTION_PREFIX):
+                connections.append(value)
+            elif name.startswith(VARIABLE_PREFIX) and _sounds_sensitive(name):
+                variables.append(value)
+        for text in connections:
+            yield from _secrets_of_connection(text.strip())
+        for value in variables:
+            yield value
+            yield from _strings_in(value, is_secret=True)
+
+
+def read_mount(folder: str) -> dict[str, str]:
+    """A mounted Secret's keys and values. The kubelet's own entries begin with two dots."""
+    values = {}
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if not name.startswith(".."):
+            with open(f"{folder}/{name}", "rb") as file:
+                values[name] = os.fsdecode(file.read())
+    return values
+
+
+def _sounds_sensitive(name: str) -> bool:
+    name = name.lower().replace("-", "_")
+    return name.endswith("_key") or any(word in name for word in _SENSITIVE)
+
+
+def _secrets_of_connection(text: str) -> Iterator[str]:
+    from urllib.parse import quote, quote_plus
+
+    from kubedag.agent.connection import Connection
+
+    scheme, _, rest = text.partition("://")
+    # A token can be anywhere in a URL, but a web server's bare address holds none, and results often contain it.
+    if scheme not in ("http", "https") or any(char in rest.rstrip("/") for char in "/?@"):
+        yield text
+    if "@" in rest:
+        yield rest.rpartition("@")[0].partition(":")[2]
+    try:
+        connection = Connection("", text)
+    except Problem:
+        return
+    for secret in (str(connection.password or ""), *_strings_in(connection.extra, is_secret=False)):
+        yield from (secret, quote(secret, safe=""), quote_plus(secret))
+
+
+def _strings_in(text: str | None, is_secret: bool) -> Iterator[str]:
+    """The strings of a JSON text that are secret: all of them, or those below a key that sounds so."""
+    try:
+        pending = [(json.loads(text or ""), is_secret)]
+    except (ValueError, RecursionError):
+        return
+    while pending:
+        value, is_secret = pending.pop()
+        if isinstance(value, dict):
+            pending += [(item, is_secret or _sounds_sensitive(key)) for key, item in value.items()]
+        elif isinstance(value, list):
+            pending += [(item, is_secret) for item in value]
+        elif isinstance(value, str) and is_secret:
+            yield value

@@ -1,0 +1,38 @@
+"""The Docker or Podman commands that stand in for the pod of a `container` task."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubedag.agent import layout, places
+from kubedag.engine.runtime import Launch, Refused
+
+
+def container_commands(launch: Launch, env: Mapping[str, str], folder: Path, workspace: Path) -> dict[str, list[str]]:
+    """The command that runs the container, and the one that removes it if it has to be stopped."""
+    program = shutil.which("docker") or shutil.which("podman")
+    if program is None:
+        raise Refused("NoContainerEngine", "A container task needs Docker or Podman to run locally. Neither is on PATH")
+    if not launch.image:
+        raise Refused("NoImage", "A container task needs an `image` to run locally")
+    name, spec = f"kubedag-{folder.name}", launch.job["spec"]
+    env = {**layout.task_environment(launch.job, places.FOLDER), **env}
+    mounts = {}
+    if launch.job["xcom"]:
+        mounts = dict.fromkeys([env[places.ENV_XCOM], places.AIRFLOW_XCOM], folder / places.XCOM)
+    if launch.workspace:
+        env[places.ENV_WORKSPACE] = launch.workspace.paths[0]
+        for index, path in enumerate(launch.workspace.paths):
+            mounts[path] = workspace.with_name(str(index))
+            mounts[path].mkdir(exist_ok=True)
+            # The image's user is not ours. The folder above keeps everybody else out.
+            mounts[path].chmod(0o777)
+
+    run = [program, "run", "--rm", f"--name={name}"]
+    run += [f"--env={key}={value}" for key, value in env.items()]
+    run += [f"--volume={source}:{target}" for target, source in mounts.items()]
+    entrypoint, *arguments = spec.get("command") or [None]
+    if entrypoint is not None:
+        run.append(f"--entrypoint={entrypoint}")
+    run += ["--", launch.image, *arguments, *spec.get("args", [])]
+    return {"run": run, "remove": [program, "rm", "--force", name]}

@@ -1,0 +1,175 @@
+"""Runs each attempt as a process of its own session, whose other end is kubedag.agent.process."""
+
+import asyncio
+import hmac
+import json
+import os
+import secrets
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import kubedag
+from kubedag.agent import layout, places, result
+from kubedag.engine.outcomes import outcome_of
+from kubedag.engine.runtime import Attempt, Launch, Outcome, Refused, RunRef, Verdict
+from kubedag.local.containers import container_commands
+from kubedag.local.environment import LocalEnvironment, declared_by
+from kubedag.resources.dag import Code, Workspace
+
+OutputListener = Callable[[Attempt, bytes], None]
+
+_START = "from kubedag.agent.process import main; main()"
+
+
+class LocalRuntime:
+    def __init__(
+        self,
+        home: Path,
+        folders: Mapping[tuple[str, str], Path],
+        environment: LocalEnvironment,
+        on_output: OutputListener | None = None,
+        on_notice: Callable[[str], None] | None = None,
+    ) -> None:
+        """`folders` has each Dag's folder by (namespace, name), and may change. Each notice is given once."""
+        self.api_address = ""  # to be set before the first attempt
+        self._attempts = home.absolute() / "attempts"
+        self._workspaces = home.absolute() / "workspaces"
+        self._folders = folders
+        self._environment = environment
+        self._on_output = on_output
+        self._on_notice = on_notice
+        self._tokens: dict[str, str] = {}
+        for folder in (self._attempts, self._workspaces):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    async def execute(self, attempt: Attempt) -> Outcome:
+        if attempt.is_resumed:
+            return Outcome(Verdict.FAILED, "Lost", "kubedag was stopped while the task ran, and its process with it")
+        launch = await attempt.launch()
+        if attempt.stop_requested.is_set():
+            return Outcome(Verdict.NOT_STARTED, "Terminated", "Told to stop before the task had started")
+        self._notice_what_is_ignored(launch)
+        folder = self._attempts / attempt.name
+        self._tokens[attempt.name] = secrets.token_hex(16)
+        try:
+            process = await self._spawn(attempt, launch, folder)
+            exit_code = await self._follow(attempt, process, folder)
+        finally:
+            del self._tokens[attempt.name]
+        ending = None
+        with suppress(FileNotFoundError):
+            ending = result.decode((folder / places.RESULT).read_bytes())
+        return outcome_of(launch.job["kind"], exit_code, ending, needs_result=True)
+
+    async def release(self, attempt: Attempt) -> None:
+        """The log was written as it came."""
+
+    async def discard(self, attempt: Attempt) -> None:
+        await asyncio.to_thread(shutil.rmtree, self._attempts / attempt.name, ignore_errors=True)
+
+    async def sweep(self, keep: Collection[str]) -> None:
+        for folder in self._attempts.iterdir():
+            if folder.name not in keep:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
+        if succeeded:
+            await asyncio.to_thread(shutil.rmtree, self._workspaces / str(run.id), ignore_errors=True)
+
+    async def read_code(self, run: RunRef, code: Code | None) -> str | None:
+        if code and code.git:
+            return None
+        folder = self._folders.get((run.namespace, run.dag))
+        # A path that exists only in the image holds what is beside the manifest here.
+        if code and code.path and (named := (folder or Path()) / code.path).is_dir():
+            folder = named
+        return str(folder.absolute()) if folder else None
+
+    async def read_variable(self, namespace: str, key: str) -> str | None:
+        return self._environment.variable(key)
+
+    async def authenticate(self, attempt: Attempt, token: str) -> bool:
+        expected = self._tokens.get(attempt.name)
+        return expected is not None and hmac.compare_digest(expected.encode(), token.encode(errors="replace"))
+
+    async def _spawn(self, attempt: Attempt, launch: Launch, folder: Path) -> asyncio.subprocess.Process:
+        job = {**launch.job}
+        if not job.get("code") and (path := await self.read_code(attempt.run, None)):
+            job["code"] = {"path": path}
+        # Each of `workspace.paths` is a numbered folder, and the first is $KUBEDAG_WORKSPACE.
+        workspace = self._workspaces / str(attempt.run.id) / "0"
+        env = self._environment.inherited_by(launch) | layout.task_environment(job, str(folder))
+        env[places.ENV_WORKSPACE] = str(workspace)
+        try:
+            workspace.mkdir(parents=True, exist_ok=True)
+            if job["kind"] == "container":
+                job["spec"] = container_commands(launch, declared_by(launch), folder, workspace)
+            else:
+                env |= declared_by(launch)
+            env |= {
+                places.ENV_ATTEMPT: attempt.name,
+                places.ENV_API: self.api_address,
+                places.ENV_FOLDER: str(folder),
+                places.ENV_TOKEN_FILE: str(folder / "token"),
+                places.ENV_SECRETS_FOLDER: str(folder / "secrets"),
+            }
+            folder.mkdir()
+            (folder / "token").write_text(self._tokens[attempt.name])
+            (folder / places.JOB).write_text(json.dumps(job))
+            return await asyncio.create_subprocess_exec(
+                *_command(job["kind"]),
+                env=env,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise Refused("StartError", f"The task's process could not be started: {error}") from None
+
+    async def _follow(self, attempt: Attempt, process: asyncio.subprocess.Process, folder: Path) -> int:
+        assert process.stdin and process.stdout
+
+        async def stop_when_asked() -> None:
+            await attempt.stop_requested.wait()
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGTERM)
+
+        attempt.created(str(process.pid))
+        attempt.started()
+        stopper = asyncio.create_task(stop_when_asked())
+        try:
+            while data := await process.stdout.read(65536):
+                if self._on_output:
+                    self._on_output(attempt, data)
+                await attempt.log.write(data)
+        finally:
+            stopper.cancel()
+            # If we were cancelled, this is what ends the task.
+            process.stdin.close()
+            await process.stdout.read()
+            exit_code = await process.wait()
+        if exit_code >= 0:
+            return exit_code
+        # The process that clears up was itself killed.
+        with suppress(OSError, ValueError):
+            os.killpg(int((folder / places.PROCESS_GROUP).read_text()), signal.SIGKILL)
+        return 128 - exit_code
+
+    def _notice_what_is_ignored(self, launch: Launch) -> None:
+        has_image = launch.image and launch.job["kind"] != "container"
+        if self._on_notice and (has_image or launch.resources or launch.pod_template or launch.env_from):
+            self._on_notice("Tasks run as processes here, so image, resources, podTemplate and envFrom do not apply.")
+            self._on_notice = None
+
+
+def _command(kind: str) -> list[str]:
+    if kind not in ("bash", "container"):
+        return [sys.executable, "-P", "-u", "-c", _START]
+    # These need no site-packages, and the task's PYTHON* variables are meant for its own programs.
+    root = str(Path(kubedag.__file__).parent.parent)
+    return [sys.executable, "-I", "-S", "-u", "-c", f"import sys; sys.path.append({root!r}); {_START}"]
