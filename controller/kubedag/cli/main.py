@@ -12,8 +12,11 @@ from kubedag.cli.common import BAD_INPUT, CliError
 
 # Each command's module in this package, and its function or its Typer group. `--help` keeps this order.
 COMMANDS = {
+    "run": "run:run",
     "validate": "validate:validate",
     "plan": "plan:plan",
+    "controller": "controller:controller",
+    "graph": "graph:graph",
 }
 
 

@@ -28,7 +28,7 @@ spec:
     - name: kubedag
       rules:
         - alert: KubedagHasNoLeader
-          expr: absent(up{ {{- $ours -}} } == 1)
+          expr: absent(kubedag_leader{ {{- $ours -}} } == 1)
           for: 5m
           labels: {severity: critical}
           annotations:
@@ -38,5 +38,36 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The kubedag controller restarted or changed leader more than three times in half an hour.
+        - alert: KubedagCannotWriteToItsDatabase
+          expr: kubedag_store_ok{ {{- $ours -}} } == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: The kubedag controller cannot write to its database, so no run starts or advances.
+        - alert: KubedagApiCallsFail
+          expr: >-
+            sum(rate(kubedag_api_requests_total{ {{- $ours -}} , code=~"0|401|429|5.."}[5m]))
+            > 0.1 * sum(rate(kubedag_api_requests_total{ {{- $ours -}} }[5m]))
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Over a tenth of the kubedag controller's calls to the Kubernetes API fail.
+        - alert: KubedagFallsBehind
+          expr: max by (queue) (kubedag_queue_depth{ {{- $ours -}} , queue!="progress"}) > 100
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The kubedag controller does not keep up with changes to its resources.
+        - alert: KubedagDagIsStalled
+          expr: kubedag_dags{ {{- $ours -}} , state="stalled"} > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A Dag starts no runs until someone acts. `kubectl get dags -A` shows which.
+        - alert: KubedagRunFailed
+          expr: sum by (namespace, dag) (increase(kubedag_runs_total{job={{ $name | quote }}, state="failed"}[15m])) > 0
+          labels: {severity: info}
+          annotations:
+            summary: {{ `A run of {{ $labels.namespace }}/{{ $labels.dag }} has failed.` }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,52 @@
+"""`kubedag controller`: the operator's process, set up by the KUBEDAG_* variables that the chart passes."""
+
+import logging
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from kubedag.kube.config import Config
+
+log = logging.getLogger(__name__)
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+
+
+def controller(
+    release_pods: Annotated[
+        bool, typer.Option("--release-pods", help="Only take our finalizer off all task pods, as after an uninstall.")
+    ] = False,
+    log_level: Annotated[Level, typer.Option(envvar="KUBEDAG_LOG_LEVEL", help="The least to log.")] = Level.INFO,
+) -> None:
+    """Run the operator. The Helm chart starts this for you."""
+    import asyncio
+
+    from kubedag.kube.client import ApiError, NoCredentials
+    from kubedag.kube.config import Config, ConfigError
+    from kubedag.kube.lease import LeaseLost
+    from kubedag.kube.logs import log_as_json
+    from kubedag.store.store import StoreError
+
+    log_as_json(log_level)
+    try:
+        asyncio.run(_run(Config.from_env(), release_pods))
+    except Exception as error:
+        is_bad_input = isinstance(error, ConfigError | NoCredentials)
+        is_expected = is_bad_input or isinstance(error, ApiError | LeaseLost | StoreError)
+        log.error("cannot go on", extra={"error": str(error) or repr(error)}, exc_info=not is_expected)
+        raise typer.Exit(2 if is_bad_input else 1) from None
+
+
+async def _run(config: "Config", only_release: bool) -> None:
+    from kubedag.kube.client import Client
+    from kubedag.kube.controller import Controller
+    from kubedag.kube.pods.cleanup import release_pods
+
+    async with await Client.connect() as client:
+        await (release_pods(client, config) if only_release else Controller(config, client).run())

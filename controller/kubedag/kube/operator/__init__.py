@@ -1,0 +1,1 @@
+"""Keeps the custom resources and the engine in step: watches, one reconciler a kind, status and events."""

@@ -1,0 +1,71 @@
+"""Backfills: each goes to the engine once, and its progress comes back as status."""
+
+from kubedag.engine.views import BackfillView
+from kubedag.kube.operator.conditions import Phase, Report, is_true, timestamp
+from kubedag.kube.operator.objects import Key
+from kubedag.kube.operator.reconciler import Reconciler, Tools
+from kubedag.resources.checks import parse_spec
+from kubedag.resources.requests import BackfillSpec
+from kubedag.resources.values import Json
+
+
+class BackfillReconciler(Reconciler):
+    kind = "Backfill"
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        self._applied: dict[Key, tuple[str, int]] = {}  # UID and generation
+        self._views: dict[Key, BackfillView] = {}
+        self._announced: set[Key] = set()
+
+    def backfill_changed(self, backfill: BackfillView) -> None:
+        key = (backfill.namespace, backfill.name)
+        if key in self._applied and self._applied[key][0] == backfill.uid:
+            self._views[key] = backfill
+            self.queue.add(key)
+
+    async def prepare(self) -> None:
+        present = {body["metadata"]["uid"] for key in self.objects if (body := self.objects.get(key))}
+        for uid in set(self.engine.backfill_uids()) - present:
+            self.engine.remove_backfill(uid)
+
+    async def reconcile(self, key: Key) -> None:
+        body = self.objects.get(key)
+        if key in self._applied and (body is None or body["metadata"]["uid"] != self._applied[key][0]):
+            self.engine.remove_backfill(self._applied.pop(key)[0])
+            self._views.pop(key, None)
+            self._announced.discard(key)
+        if body is None or is_true(status := body.get("status", {}), "Finished"):
+            return
+        uid, generation = body["metadata"]["uid"], body["metadata"]["generation"]
+        spec, problems = parse_spec(BackfillSpec, body.get("spec"))
+        if spec is None:
+            self.publish(body, Report(Phase.STALLED, "InvalidSpec", "; ".join(map(str, problems)), {}, True))
+        elif key not in self._applied and "cursor" in status and uid not in self.engine.backfill_uids():
+            why = "The database has no record of how far it got. Apply a new Backfill for the dates that are left."
+            self.publish(body, Report(Phase.FAILED, "UnknownToStore", why, status | {"state": "failed"}, True))
+        else:
+            if self._applied.get(key) != (uid, generation):
+                self._applied[key] = (uid, generation)
+                self.engine.apply_backfill(*key, uid, spec)
+                await self.engine.settled()
+            if view := self._views.get(key):
+                self._show(key, body, view)
+
+    def _show(self, key: Key, body: Json, view: BackfillView) -> None:
+        message = f"{view.succeeded} runs succeeded, {view.failed} failed, {view.kept} existed and were kept."
+        if view.is_finished and (view.failed or view.problem):
+            phase, state, reason = Phase.FAILED, "failed", "RunsFailed" if view.failed else "CannotRun"
+        elif view.is_finished:
+            phase, state, reason = Phase.SUCCEEDED, "success", "Succeeded"
+        else:
+            phase, state, reason = (
+                Phase.RECONCILING,
+                *(("queued", "Waiting") if view.problem else ("running", "Running")),
+            )
+        counts = {"active": view.active, "succeeded": view.succeeded, "failed": view.failed, "kept": view.kept}
+        fields = {"state": state, "cursor": timestamp(view.cursor), **counts}
+        self.publish(body, Report(phase, reason, view.problem or message, fields, finishes=True))
+        if view.is_finished and key not in self._announced:
+            self._announced.add(key)
+            self.tools.events.record(self.kind, body, reason, view.problem or message, phase is Phase.FAILED)

@@ -1,0 +1,113 @@
+"""Dags: the spec, the pause annotation and the mirror go to the engine, and its verdict comes back as status."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+
+from kubedag.engine.views import DagView, Mirror, RunView
+from kubedag.kube.operator.conditions import Phase, Report, condition, shorten, timestamp
+from kubedag.kube.operator.objects import Key, annotation
+from kubedag.kube.operator.reconciler import Reconciler, Tools
+from kubedag.resources.dag import PAUSED_ANNOTATION
+from kubedag.resources.values import Json
+
+log = logging.getLogger(__name__)
+
+ACCEPT_STORE_ANNOTATION = "kubedag.dev/accept-store"
+_SWITCH = {None: None, "true": True, "false": False}
+
+
+class DagReconciler(Reconciler):
+    kind = "Dag"
+
+    def __init__(self, tools: Tools, removed: Callable[[Key], None]) -> None:
+        super().__init__(tools)
+        self._removed = removed
+        self.views: dict[Key, DagView] = {}
+        self._applied: dict[Key, object] = {}
+        self._last_runs: dict[Key, RunView] = {}
+        self._warned: dict[Key, object] = {}
+
+    def dag_changed(self, dag: DagView) -> None:
+        self.views[dag.namespace, dag.name] = dag
+        self.queue.add((dag.namespace, dag.name))
+
+    def run_changed(self, run: RunView) -> None:
+        key = (run.ref.namespace, run.ref.dag)
+        last = self._last_runs.get(key)
+        if last is None or run.ref.id > last.ref.id or (run.ref.id == last.ref.id and run.state != last.state):
+            self._last_runs[key] = run
+            self.queue.add(key)
+
+    async def prepare(self) -> None:
+        for key in self.engine.dag_names():
+            self._applied[key] = None
+            self.queue.add(key)
+
+    async def reconcile(self, key: Key) -> None:
+        body, config = self.objects.get(key), self.tools.config
+        is_refused = key[0] == config.namespace and not config.watch_namespaces
+        if body is None or is_refused:
+            if key in self._applied:
+                self.engine.remove_dag(*key)
+                del self._applied[key]
+                await self.engine.settled()
+                self._removed(key)
+            self.views.pop(key, None)
+            self._last_runs.pop(key, None)
+        if body is None:
+            self._warned.pop(key, None)
+        elif is_refused:
+            why = "Its tasks could read the controller's Secrets and database. Apply it in another namespace."
+            self._report(key, body, Report(Phase.STALLED, "ControllerNamespace", why, {}))
+        else:
+            await self._apply(key, body)
+            if view := self.views.get(key):
+                self._report(key, body, _describe(view, self._last_runs.get(key), body.get("status", {})))
+
+    async def _apply(self, key: Key, body: Json) -> None:
+        # A value that we cannot read was more likely meant to pause than not.
+        paused = _SWITCH.get(annotation(body, PAUSED_ANNOTATION), True)
+        accepts = annotation(body, ACCEPT_STORE_ANNOTATION) == self.engine.store_id
+        inputs = (body["metadata"]["uid"], body["metadata"]["generation"], paused, accepts)
+        if self._applied.get(key) != inputs:
+            self.engine.apply_dag(*key, body.get("spec"), paused, _mirror(body.get("status", {})), accepts)
+            await self.engine.settled()
+            self._applied[key] = inputs
+        status, view = body.get("status", {}), self.views.get(key)
+        if accepts and view and _mirrored(view).items() <= ({"cursor": None} | status).items():
+            # Left in place, it would also wave through the next restore of this same store.
+            patch = {"metadata": {"annotations": {ACCEPT_STORE_ANNOTATION: None}}}
+            self.objects.refresh(await self.tools.client.patch(self.objects.path(key), patch, patience=0))
+
+    def _report(self, key: Key, body: Json, report: Report) -> None:
+        told = condition(body.get("status", {}), "Stalled").get("message")
+        if report.phase is not Phase.STALLED:
+            self._warned.pop(key, None)
+        elif shorten(report.message) != told and report.message != self._warned.get(key):
+            self._warned[key] = report.message
+            log.warning("Dag stalled", extra={"namespace": key[0], "dag": key[1], "reason": report.reason})
+            self.tools.events.record(self.kind, body, report.reason, report.message, is_warning=True)
+        self.publish(body, report)
+
+
+def _mirrored(view: DagView) -> Json:
+    return {"storeId": view.mirror.store_id, "cursor": timestamp(view.mirror.cursor)}
+
+
+def _mirror(status: Json) -> Mirror | None:
+    if "storeId" not in status:
+        return None
+    return Mirror(status["storeId"], datetime.fromisoformat(status["cursor"]) if "cursor" in status else None)
+
+
+def _describe(view: DagView, last: RunView | None, status: Json) -> Report:
+    fields: Json = {"version": view.version, "paused": view.is_paused, "nextRunAt": timestamp(view.next_run_at)}
+    fields |= _mirrored(view)
+    fields["lastRun"] = last.ref.name if last else status.get("lastRun")
+    fields["lastRunState"] = last.state.value if last else status.get("lastRunState")
+    if view.problem_reason:
+        return Report(Phase.STALLED, view.problem_reason, view.problem or "", fields)
+    if view.is_paused:
+        return Report(Phase.READY, "Paused", "It starts no scheduled runs. Manual runs still start.", fields)
+    return Report(Phase.READY, "Accepted", "It is valid, and can run.", fields)

@@ -1,0 +1,37 @@
+"""Puts the watches, the reconcilers and the writers together, and starts them in a safe order."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from kubedag.kube.operator.backfills import BackfillReconciler
+from kubedag.kube.operator.dags import DagReconciler
+from kubedag.kube.operator.pools import PoolReconciler
+from kubedag.kube.operator.queue import WorkQueue
+from kubedag.kube.operator.reconciler import Reconciler, Tools
+from kubedag.kube.operator.runs import RunReconciler
+from kubedag.kube.operator.watcher import Watcher
+
+
+class Operator:
+    def __init__(self, tools: Tools) -> None:
+        self.tools = tools
+        self.runs = RunReconciler(tools)
+        self.dags = DagReconciler(tools, self.runs.dag_removed)
+        # At start each kind is applied before the next, so that a run finds its Dag and its pools.
+        self.reconcilers: list[Reconciler] = [PoolReconciler(tools), self.dags, self.runs, BackfillReconciler(tools)]
+        self.watcher = Watcher(tools.client, tools.config, [reconciler.objects for reconciler in self.reconcilers])
+
+    @property
+    def queues(self) -> list[WorkQueue[Any]]:
+        status = self.tools.status
+        return [status.urgent, status.patient, *(reconciler.queue for reconciler in self.reconcilers)]
+
+    async def catch_up(self, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+        """Returns when the engine has heard of everything in a first listing. What it spawns runs for ever."""
+        for work in self.tools.status.urgent, self.tools.status.patient, self.tools.events:
+            spawn(work.run())
+        await self.watcher.listed.wait()
+        for reconciler in self.reconcilers:
+            await reconciler.prepare()
+            spawn(reconciler.queue.run())
+            await reconciler.queue.drained()

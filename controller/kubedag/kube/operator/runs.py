@@ -1,0 +1,245 @@
+"""DagRuns, in both directions: a user's becomes a run, and a run that the engine made gets one."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, select
+
+from kubedag.core.states import ENDED, RunState, TaskState
+from kubedag.engine.errors import Conflict, NotFound
+from kubedag.engine.runtime import RunRef
+from kubedag.engine.views import DagView, RunView, TaskView
+from kubedag.kube.client import KUBEDAG, ApiError, api_path
+from kubedag.kube.operator import dagrun
+from kubedag.kube.operator.conditions import Phase, is_true, timestamp
+from kubedag.kube.operator.objects import Key
+from kubedag.kube.operator.pruning import Pruning
+from kubedag.kube.operator.reconciler import Reconciler, Tools
+from kubedag.resources.checks import parse_spec
+from kubedag.resources.requests import DagRunSpec
+from kubedag.resources.values import API_VERSION, Json
+from kubedag.store.tables import attempts
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Run:
+    """Kept while the run is open or its DagRun exists."""
+
+    view: RunView
+    had_object: bool = False  # if so, a missing DagRun was deleted; if not, it has yet to be made
+    is_announced: bool = False
+    is_placed: asyncio.Event = field(default_factory=asyncio.Event)  # whether it has a DagRun is settled
+
+
+class RunReconciler(Reconciler):
+    kind = "DagRun"
+    workers = 32
+
+    def __init__(self, tools: Tools) -> None:
+        super().__init__(tools)
+        # A name may be used again while the run of the deleted DagRun still winds down.
+        self._runs: dict[Key, dict[str | None, _Run]] = {}
+        self._waiting: defaultdict[Key, set[Key]] = defaultdict(set)  # by the Dag that they wait for
+        self._unknown: dict[Key, str] = {}  # the UIDs that the store has been asked about in vain
+        self._pruning = Pruning(self.queue.add)
+        self._pruned: dict[Key, str] = {}
+
+    def dag_changed(self, dag: DagView) -> None:
+        self._pruning.set_limit((dag.namespace, dag.name), dag.keep_dag_runs)
+        for key in self._waiting.pop((dag.namespace, dag.name), ()):
+            self.queue.add(key)
+
+    def dag_removed(self, dag: Key) -> None:
+        self._pruning.set_limit(dag, None)
+
+    def run_changed(self, run: RunView) -> None:
+        known = self._track(run)
+        if known.view.state in ENDED and run.state not in ENDED:  # cleared
+            known.had_object = known.is_announced = False
+            known.is_placed.clear()
+        known.view = run
+        self.queue.add(_key(run.ref))
+
+    def task_changed(self, task: TaskView) -> None:
+        if task.state is TaskState.FAILED and (body := self.objects.get(_key(task.run))):
+            name = task.task_id if task.map_index < 0 else f"{task.task_id}[{task.map_index}]"
+            # The task's own message may quote its data, and many more people can read events.
+            self.tools.events.record(self.kind, body, "TaskFailed", f"Task {name} failed: {task.reason}", True)
+
+    async def owner_of(self, ref: RunRef) -> Json | None:
+        """The owner reference for a run's pods, once its DagRun exists. None if that was deleted."""
+        for run in self._runs.get(_key(ref), {}).values():
+            if run.view.ref.id == ref.id:
+                await run.is_placed.wait()
+                if body := self._object_of(run.view):
+                    uid = body["metadata"]["uid"]
+                    return {"apiVersion": API_VERSION, "kind": self.kind, "name": ref.name, "uid": uid}
+                break
+        return None
+
+    async def prepare(self) -> None:
+        for view in self.engine.open_runs():
+            run = self._track(view)
+            if not (body := self._object_of(view)):
+                run.had_object = view.uid is not None or view.state in ENDED or await self._has_had_pods(view)
+            elif view.state not in ENDED and _has_ended_since(view, body.get("status", {})):
+                message = "The database was restored to a time before this run had ended. It is not executed again."
+                await self.engine.cancel_run(view.ref.id, reason="StoreRestored", message=message)
+            self.queue.add(_key(view.ref))
+
+    async def reconcile(self, key: Key) -> None:
+        body = self.objects.get(key)
+        if body and self._pruned.get(key) == body["metadata"]["uid"]:
+            return
+        self._pruned.pop(key, None)
+        if not body:
+            self._unknown.pop(key, None)
+            self._pruning.forget(key)
+        for run in list(self._runs.get(key, {}).values()):
+            if not self._object_of(run.view):
+                await self._settle_without_object(key, run)
+        if body:
+            await self._settle(key, body)
+
+    async def _settle(self, key: Key, body: Json) -> None:
+        uid, status = dagrun.run_uid(body), body.get("status", {})
+        run = self._runs.get(key, {}).get(uid) or await self._look_up(key, body)
+        if run:
+            run.had_object = True
+            run.is_placed.set()
+            self._show(body, run)
+        elif key in self._unknown:
+            self.publish(body, dagrun.describe_unknown(status), may_wait=is_true(status, "Finished"))
+        if dagrun.is_ours(body):
+            if run and run.view.is_open:
+                self._pruning.forget(key)
+            elif self._pruning.is_due(key, body, run.view.ended_at if run else None):
+                await self._prune(key, body)
+
+    async def _look_up(self, key: Key, body: Json) -> _Run | None:
+        if self._unknown.get(key) == body["metadata"]["uid"]:
+            return None
+        self._unknown.pop(key, None)
+        if dagrun.is_ours(body) or dagrun.was_accepted(body.get("status", {})):
+            view = await self.engine.find_run(*key, dagrun.run_uid(body))
+            if view is None:
+                self._unknown[key] = body["metadata"]["uid"]
+        else:
+            view = await self._submit(key, body)
+        return view and self._track(view)
+
+    async def _submit(self, key: Key, body: Json) -> RunView | None:
+        spec, problems = parse_spec(DagRunSpec, body.get("spec"))
+        if spec is None:
+            self.publish(body, dagrun.describe_unstarted(Phase.STALLED, "InvalidSpec", "; ".join(map(str, problems))))
+            return None
+        # Before asking, since the Dag may arrive while we wait for the answer.
+        self._waiting[key[0], spec.dag].add(key)
+        try:
+            view = await self.engine.submit_run(*key, body["metadata"]["uid"], spec)
+        except Conflict as conflict:
+            self.publish(body, dagrun.describe_unstarted(Phase.RECONCILING, conflict.reason, str(conflict)))
+            return None
+        self._waiting[key[0], spec.dag].discard(key)
+        return view
+
+    def _show(self, body: Json, run: _Run) -> None:
+        view, status = run.view, body.get("status", {})
+        report = dagrun.describe(view, self.engine.store_id)
+        has_ended, was_finished = view.state in ENDED, is_true(status, "Finished")
+        # A user's DagRun must say at once that it was accepted, or a new store would execute it again. Ours never is.
+        self.publish(body, report, may_wait=dagrun.is_ours(body) and not has_ended and not was_finished)
+        if has_ended and not was_finished and not run.is_announced:
+            run.is_announced = True
+            failed = view.state is RunState.FAILED
+            self.tools.events.record(self.kind, body, "RunFailed" if failed else "RunSucceeded", report.message, failed)
+
+    async def _settle_without_object(self, key: Key, run: _Run) -> None:
+        if not run.had_object:
+            await self._create(key, run)
+            if self._object_of(run.view):
+                return
+        if run.had_object and run.view.state not in ENDED:
+            await self._cancel(run.view)
+        run.is_placed.set()
+        if not run.view.is_open and not self._object_of(run.view):
+            del self._runs[key][run.view.uid]
+            if not self._runs[key]:
+                del self._runs[key]
+
+    async def _create(self, key: Key, run: _Run) -> None:
+        client = self.tools.client
+        if self.objects.get(key):
+            log.warning("a run has no DagRun, since its name is taken", extra={"namespace": key[0], "run": key[1]})
+            return
+        try:
+            body = await client.create(api_path(KUBEDAG, "dagruns", key[0]), dagrun.build_dag_run(run.view), patience=0)
+        except ApiError as error:
+            if error.status == 409:
+                self.objects.put(await client.get(self.objects.path(key), patience=0))
+                if not self.objects.get(key):
+                    raise  # its namesake is still being deleted
+                return
+            if error.status != 404 and "being terminated" not in str(error):
+                raise
+            run.had_object = True  # its namespace is going, which would have taken the DagRun with it
+        else:
+            self.objects.put(body)
+            run.had_object = True
+
+    async def _cancel(self, view: RunView) -> None:
+        live = await self.tools.client.find(self.objects.path(_key(view.ref)), patience=0)
+        if live and "deletionTimestamp" not in live["metadata"] and dagrun.run_uid(live) == view.uid:
+            self.objects.put(live)
+            return
+        try:
+            await self.engine.cancel_run(view.ref.id, reason="Cancelled", message="Its DagRun was deleted.")
+        except (Conflict, NotFound):
+            log.debug("the run ended before it could be cancelled", extra={"run": view.ref.name})
+
+    async def _prune(self, key: Key, body: Json) -> None:
+        # Forgotten first: if the run is cleared from here on, it gets a new DagRun and is not taken for cancelled.
+        self._runs.get(key, {}).pop(dagrun.run_uid(body), None)
+        if not self._runs.get(key):
+            self._runs.pop(key, None)
+        await self.tools.client.delete(self.objects.path(key), body["metadata"]["uid"], patience=30)
+        self._pruned[key] = body["metadata"]["uid"]
+        self._pruning.forget(key)
+
+    def _track(self, view: RunView) -> _Run:
+        """What the engine has told us wins over `view`, which may have been read before."""
+        runs = self._runs.setdefault(_key(view.ref), {})
+        if view.uid not in runs or runs[view.uid].view.ref.id < view.ref.id:
+            runs[view.uid] = _Run(view)
+        return runs[view.uid]
+
+    def _object_of(self, view: RunView) -> Json | None:
+        body = self.objects.get(_key(view.ref))
+        is_pruned = body and self._pruned.get(_key(view.ref)) == body["metadata"]["uid"]
+        return body if body and not is_pruned and dagrun.run_uid(body) == view.uid else None
+
+    async def _has_had_pods(self, view: RunView) -> bool:
+        """A pod is made only once its DagRun exists, so this tells a deleted DagRun from one never made."""
+
+        def read(connection: Connection) -> bool:
+            query = select(attempts.c.run).where(attempts.c.run == view.ref.id, attempts.c.handle.is_not(None))
+            return connection.scalar(query.where(attempts.c.queued_at >= view.started_at).limit(1)) is not None
+
+        return view.started_at is not None and await self.tools.store.read(read)
+
+
+def _key(ref: RunRef) -> Key:
+    return ref.namespace, ref.name
+
+
+def _has_ended_since(view: RunView, status: Json) -> bool:
+    """A cleared run starts anew, so the same start in a finished status means that the store has stepped back."""
+    return (
+        is_true(status, "Finished")
+        and view.started_at is not None
+        and status.get("startedAt") == timestamp(view.started_at)
+    )

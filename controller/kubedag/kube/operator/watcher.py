@@ -1,0 +1,155 @@
+"""Watches the custom resources with kopf, and copies what it sees into `Objects`.
+
+kopf gets a thread and a loop of its own. On ours it would take over SIGTERM, and cancel our tasks whenever it gave up.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+import aiohttp
+import kopf
+import orjson
+from kubernetes.aio.client.rest import RESTClientObject
+
+from kubedag.kube.client import KUBEDAG, Client, backoff
+from kubedag.kube.config import Config
+from kubedag.kube.operator.objects import Objects
+from kubedag.resources.values import GROUP, VERSION, Json
+
+log = logging.getLogger(__name__)
+
+_ROOT = f"/apis/{KUBEDAG}"
+
+
+class Watcher:
+    def __init__(self, client: Client, config: Config, kinds: Iterable[Objects]) -> None:
+        self.listed = asyncio.Event()
+        self._client = client
+        self._config = config
+        self._kinds = {objects.plural: objects for objects in kinds}
+        self._loop = asyncio.get_running_loop()
+        self._pages: dict[str, list[Json]] = {}
+
+    async def run(self) -> None:
+        pauses = backoff(0.5, 10)
+        while True:
+            # kopf looks for the CRDs once, and would then ignore a missing one for ever.
+            served = {resource["name"] for resource in (await self._client.find(_ROOT) or {}).get("resources", ())}
+            if missing := self._kinds.keys() - served:
+                log.warning("waiting for CRDs to be installed", extra={"missing": sorted(missing)})
+            else:
+                await self._run_in_thread()
+            await asyncio.sleep(next(pauses))
+
+    async def _run_in_thread(self) -> None:
+        ended = asyncio.Event()
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(self._operate())
+
+        def work() -> None:
+            with contextlib.closing(loop), contextlib.suppress(asyncio.CancelledError):
+                loop.run_until_complete(task)
+            self._post(ended.set)
+
+        threading.Thread(target=work, name="kopf", daemon=True).start()
+        try:
+            await ended.wait()
+        finally:
+            with contextlib.suppress(RuntimeError):  # its loop has closed
+                loop.call_soon_threadsafe(task.cancel)
+
+    async def _operate(self) -> None:
+        registry = kopf.OperatorRegistry()
+        kopf.on.login(registry=registry)(self._log_in)
+        for plural in self._kinds:
+            kopf.on.event(GROUP, VERSION, plural, id=plural, param=plural, registry=registry)(self._on_event)
+        namespaces = self._config.watch_namespaces
+        try:
+            await kopf.operator(
+                registry=registry,
+                settings=_settings(),
+                standalone=True,
+                clusterwide=not namespaces,
+                namespaces=namespaces,
+            )
+        except Exception as error:
+            log.warning("the watches broke, and start again", extra={"error": repr(error)})
+
+    async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
+        configuration = self._client.configuration
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=RESTClientObject(configuration).ssl_context),
+            proxy=configuration.proxy,
+            middlewares=[self._intercept],
+        )
+        return kopf.AiohttpSession(server=configuration.host, aiohttp_session=session)
+
+    async def _on_event(self, event: Any, param: Any, **_: Any) -> None:
+        if event["type"] and self._manages(event["object"]):
+            objects = self._kinds[param]
+            self._post(objects.remove if event["type"] == "DELETED" else objects.put, event["object"])
+
+    async def _intercept(
+        self, request: aiohttp.ClientRequest, send: Callable[[aiohttp.ClientRequest], Awaitable[aiohttp.ClientResponse]]
+    ) -> aiohttp.ClientResponse:
+        """Adds today's token, and takes each listing whole: kopf tells neither when one ends nor what it lacks."""
+        if token := await self._client.configuration.get_api_key_with_prefix("BearerToken"):
+            request.headers["Authorization"] = token.strip()
+        response = await send(request)
+        path, query = request.url.path.partition(f"{_ROOT}/")[2], request.url.query
+        if response.status == 200 and path and "watch" not in query:
+            page = orjson.loads(await response.read())
+            items = self._pages.pop(path) if "continue" in query else []
+            items += filter(self._manages, page["items"])
+            if page["metadata"].get("continue"):
+                self._pages[path] = items
+            else:
+                *within, plural = path.split("/")
+                scope = within[1] if within else None
+                self._post(self._replace, plural, scope, items, int(page["metadata"]["resourceVersion"]))
+        return response
+
+    def _manages(self, body: Json) -> bool:
+        return self._config.manages(body["metadata"]["namespace"])
+
+    def _post(self, call: Callable[..., object], *args: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the controller has stopped
+            self._loop.call_soon_threadsafe(call, *args)
+
+    def _replace(self, plural: str, scope: str | None, items: list[Json], revision: int) -> None:
+        self._kinds[plural].replace(scope, items, revision)
+        if all(objects.has_listed(scope) for objects in self._kinds.values() for scope in self._config.scopes):
+            self.listed.set()
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """kopf would copy and compare each body for change handlers, of which we have none."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        pass
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True
+    settings.posting.enabled = False
+    settings.process.ultimate_exiting_timeout = None
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.networking.error_backoffs = itertools.repeat(2)
+    settings.networking.request_timeout = 60
+    settings.networking.connect_timeout = 10
+    settings.watching.chunk_size = 500
+    settings.watching.reconnect_backoff = 0.5
+    settings.queueing.exit_timeout = 0.1
+    return settings

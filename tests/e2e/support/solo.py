@@ -1,0 +1,79 @@
+"""A second install of the chart, for one namespace, which a test may stop, kill and freeze undisturbed."""
+
+import contextlib
+import json
+
+from .dags import Tenant
+from .environment import CHART, CONTROLLER_LABELS, IMAGE
+from .kube import condition
+from .tools import helm, kubectl
+from .waiting import wait_until
+
+# Signals the controller by its id. The pod shares its process namespace, since process 1 would ignore them.
+_SIGNAL = """
+import os, pathlib, signal, sys
+[pid] = [int(path.parent.name) for path in pathlib.Path('/proc').glob('[0-9]*/cmdline')
+         if path.read_bytes().endswith(b'kubedag\\0controller\\0')]
+os.kill(pid, signal.Signals[sys.argv[1]])
+"""
+
+
+class Solo(Tenant):
+    def pods(self):
+        return self.kube.list("Pod", self.namespace, CONTROLLER_LABELS)
+
+    def labelled(self):
+        return [pod["metadata"]["name"] for pod in self.pods() if "kubedag.dev/leader" in pod["metadata"]["labels"]]
+
+    def leader(self, other_than=None) -> str:
+        """The name of the one pod that the Service selects."""
+        return wait_until(
+            lambda: len(names := self.labelled()) == 1 and names[0] != other_than and names[0], "a leader"
+        )
+
+    def start(self, replicas=1) -> str:
+        spec = {"replicas": replicas, "template": {"spec": {"shareProcessNamespace": True}}}
+        self.kube.patch("Deployment", "kubedag", self.namespace, {"spec": spec})
+        wait_until(lambda: sum(condition(pod, "Ready").get("status") == "True" for pod in self.pods()) == replicas)
+        return self.leader()
+
+    def stop(self):
+        self.kube.patch("Deployment", "kubedag", self.namespace, {"spec": {"replicas": 0}})
+        wait_until(lambda: not self.pods(), "the controller to stop")
+
+    def signal(self, pod, name):
+        # Killing it ends the exec too.
+        kubectl("exec", "-n", self.namespace, pod, "--", "python", "-c", _SIGNAL, name, check=name == "SIGSTOP")
+
+    def last_exit_code(self, pod):
+        """Once its container has restarted."""
+        restarted = self.kube.wait_for(
+            "Pod", pod, self.namespace, lambda it: it["status"]["containerStatuses"][0]["lastState"]
+        )
+        return restarted["status"]["containerStatuses"][0]["lastState"]["terminated"]["exitCode"]
+
+    def uninstall(self, *options):
+        helm("uninstall", "kubedag", "-n", self.namespace, "--ignore-not-found", *options)
+
+
+@contextlib.contextmanager
+def solo_installed(kube, **values):
+    """Installed, and not yet started. The cluster-wide install leaves solo-* alone."""
+    with kube.fresh_namespace("solo") as namespace:
+        repository, _, tag = IMAGE.rpartition(":")
+        values |= {
+            "image": {"repository": repository, "tag": tag},
+            "watchNamespaces": [namespace],
+            "replicas": 0,
+            "crds": {"install": False},
+            "rbac": {"userRoles": False},
+            "resources": {"requests": {"cpu": "10m"}},
+        }
+        solo = Solo(kube, namespace)
+        try:
+            helm("install", "kubedag", CHART, "-n", namespace, "--values", "-", input=json.dumps(values))
+            yield solo
+        finally:
+            for pod in solo.pods():
+                print(kube.logs(pod["metadata"]["name"], namespace, tailLines=60))  # shown if the test failed
+            solo.uninstall(*[] if kube.list("Pod", namespace, "kubedag.dev/task") else ["--no-hooks"])
