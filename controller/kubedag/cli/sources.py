@@ -36,6 +36,7 @@ class LoadedDag:
 @dataclass(slots=True)
 class Sources:
     dags: list[LoadedDag] = field(default_factory=list)  # those with no error
+    all_dags: list[LoadedDag] = field(default_factory=list)  # the same, before `require_dags` picked one
     pools: dict[str, int] = field(default_factory=dict)  # slots by name
     config_maps: dict[str, Json] = field(default_factory=dict)  # whole manifests by name
     findings: list[Finding] = field(default_factory=list)
@@ -70,6 +71,7 @@ def require_dags(path: Path, dag: str | None = None, **compiling: Any) -> Source
     With `dag`, only that one is kept, and errors elsewhere do not stand in its way.
     """
     sources = load_sources(path, **compiling)
+    sources.all_dags = sources.dags
     names = [each.name for each in sources.dags]
     if dag is not None:
         sources.dags = [each for each in sources.dags if dag in (each.name, each.spec.dag_id)]

@@ -25,11 +25,13 @@ def validate(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
+    from kubedag.cli.lint import lint
     from kubedag.cli.sources import count, describe, load_sources
 
     sources = load_sources(*paths, dialect=dialect, variables=variables)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
+    sources.findings += lint(sources)
     for finding in sorted(sources.findings, key=lambda finding: (finding.file, finding.line or 0)):
         problem = finding.problem
         if output is Output.JSON:

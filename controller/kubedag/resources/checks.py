@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from kubedag.resources.check_graph import check_graph
+from kubedag.resources.check_graph import check_graph, for_each_parts
 from kubedag.resources.check_pods import check_resources, check_value_sources
 from kubedag.resources.check_tasks import check_tasks
 from kubedag.resources.dag import MAX_TASKS, DagSpec, Git
@@ -15,6 +15,7 @@ from kubedag.resources.schedule import parse_schedule
 from kubedag.resources.values import Model, parse_moment
 
 SPEC: FieldPath = ("spec",)
+_MAX_INHERITED = 1_000_000
 
 
 def parse_spec(model: type[M], raw: object, context: str | None = None) -> tuple[M | None, list[Problem]]:
@@ -41,12 +42,24 @@ def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None
         spec, _ = parse(DagSpec, _without(raw, faults), SPEC)
     if spec is None:
         return None, problems
+    if _inherited_items(spec) > _MAX_INHERITED:
+        message = (
+            f"would give the tasks over {_MAX_INHERITED:,} list items in all. Move some to the tasks that need them"
+        )
+        return None, [*problems, Problem(("spec", "defaults"), message, "TooLarge")]
     # What such a task seems to lack may be in the field that could not be read.
     partial = {int(fault[1]) for fault in faults if fault[:1] == ("tasks",) and len(fault) > 1}
-    if any(fault[:1] == ("defaults",) or fault == ("tasks",) for fault in faults):
+    if any(fault[:1] == ("defaults",) for fault in faults):
         partial = set(range(len(spec.tasks)))
     found = [*_check_dag_fields(spec), *check_tasks(spec, partial), *check_graph(spec, partial)]
     return spec, (problems + _as_written(list(dict.fromkeys(found)), raw))[:MAX_PROBLEMS]
+
+
+def _inherited_items(spec: DagSpec) -> int:
+    """Each task gets its own copy of these, so a small manifest could ask for a great deal of work."""
+    defaults = spec.defaults
+    sources = sum(1 for _ in for_each_parts(defaults.for_each, ()))
+    return len(spec.tasks) * (len(defaults.upstream) + len(defaults.env) + len(defaults.params) + sources)
 
 
 def _without(raw: dict[str, Any], faults: set[FieldPath]) -> dict[str, Any]:
@@ -61,7 +74,7 @@ def _without(raw: dict[str, Any], faults: set[FieldPath]) -> dict[str, Any]:
         for length, part in enumerate(fault):
             faulty.setdefault(fault[:length], set()).add(part)
     tasks = raw.get("tasks")
-    tasks = tasks if isinstance(tasks, list) and 0 < len(tasks) <= MAX_TASKS else [None]
+    tasks = tasks if isinstance(tasks, list) and 0 < len(tasks) <= MAX_TASKS else [{"empty": {}}]
     return sound(raw) | {
         "defaults": sound(raw.get("defaults"), "defaults"),
         "tasks": [{"id": _stand_in(task, index)} | sound(task, "tasks", index) for index, task in enumerate(tasks)],

@@ -55,7 +55,15 @@ def parse(model: type[M], raw: object, at: FieldPath, context: str | None = None
         return model.model_validate(raw, strict=True, context=context), []
     except ValidationError as error:
         details = error.errors(include_url=False)[:MAX_PROBLEMS]
-        return None, [_problem(model, detail, at) for detail in details]
+        problems = [_problem(model, detail, at) for detail in details]
+    # A misspelled field is one mistake, though it also leaves the right one missing.
+    hints = {(problem.path[:-1], problem.message) for problem in problems}
+    return None, [
+        problem
+        for problem in problems
+        if problem.reason != "MissingField"
+        or (problem.path[:-1], f"unknown field{did_you_mean(str(problem.path[-1]))}") not in hints
+    ]
 
 
 def unstorable(raw: object, at: FieldPath) -> list[Problem]:

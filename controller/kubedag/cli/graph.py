@@ -1,0 +1,47 @@
+"""`kubedag graph`: a picture of a Dag."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from kubedag.cli.common import CliError, DagOption, DialectOption, PathArgument, VariablesOption, print_json
+
+
+class Picture(StrEnum):
+    TEXT = "text"
+    SVG = "svg"
+    MERMAID = "mermaid"
+    JSON = "json"
+
+
+def graph(
+    path: PathArgument,
+    dag: DagOption = None,
+    dialect: DialectOption = None,
+    variables: VariablesOption = None,
+    output: Annotated[Picture, typer.Option("--output", "-o", help="What to write to stdout.")] = Picture.TEXT,
+) -> None:
+    """Draw a Dag in the terminal, or as SVG or Mermaid."""
+    from kubedag.cli.sources import require_dags
+    from kubedag.resources.values import listed
+    from kubedag.web.graph.layout import layout_of
+    from kubedag.web.graph.mermaid import render_mermaid
+    from kubedag.web.graph.shape import steps_of
+    from kubedag.web.graph.svg import render_svg
+    from kubedag.web.graph.terminal import render_text
+
+    dags = require_dags(path, dag, dialect=dialect, variables=variables).dags
+    if len(dags) > 1 and output in (Picture.SVG, Picture.MERMAID):
+        raise CliError(f"a picture shows one Dag. Choose with --dag: {listed([each.name for each in dags[:20]], 'or')}")
+    for index, each in enumerate(dags):
+        steps = steps_of(each.spec)
+        match output:
+            case Picture.TEXT:
+                print("\n" * bool(index) + f"{each.name}\n\n{render_text(steps)}")
+            case Picture.SVG:
+                typer.echo(render_svg(layout_of(each.spec), each.name).encode())
+            case Picture.MERMAID:
+                print(render_mermaid(steps))
+            case Picture.JSON:
+                print_json({"dag": each.name, "tasks": steps})
