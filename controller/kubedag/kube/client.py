@@ -115,7 +115,7 @@ class Client:
         return client
 
     async def close(self) -> None:
-        await self._api.close()
+        await self._api.close()  # type: ignore[no-untyped-call]
 
     async def __aenter__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import orjson
@@ -21,6 +22,7 @@ class Config:
     pod_name: str = field(default_factory=socket.gethostname)
     service: str = "kubedag"  # the name of its Service, which with the namespace identifies the install
     watch_namespaces: tuple[str, ...] = ()  # none means all
+    exclude_namespaces: tuple[str, ...] = ()  # globs
     database_url: str = field(default="sqlite:///kubedag.db", repr=False)
     image: str = "kubedag"  # kubedag's own: the sidecar, notify and git
     task_image: str = ""  # for bash and python tasks that name none; by default `image`
@@ -51,6 +53,10 @@ class Config:
         """The namespaces to list and watch, one by one. None stands for the whole cluster."""
         return self.watch_namespaces or (None,)
 
+    def manages(self, namespace: str) -> bool:
+        is_watched = not self.watch_namespaces or namespace in self.watch_namespaces
+        return is_watched and not any(fnmatchcase(namespace, pattern) for pattern in self.exclude_namespaces)
+
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.replace(",", " ").split()))
@@ -77,6 +83,7 @@ def _pod_template(text: str) -> Json:
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "watch_namespaces": _names,
+    "exclude_namespaces": _names,
     "image_pull_policy": _pull_policy,
     "max_pods": _count,
     "pod_defaults": _pod_template,

@@ -46,7 +46,7 @@ class Watch:
         self._version = ""
 
     async def run(self) -> None:
-        pauses = backoff()
+        pauses = backoff(longest=2)
         while True:
             try:
                 if not self._version:
@@ -54,14 +54,14 @@ class Watch:
                 version = self._version
                 await self._follow()
                 if version != self._version:
-                    pauses = backoff()
+                    pauses = backoff(longest=2)
                     continue
             except ApiError as error:
                 if error.status == 410 or "Too large resource version" in str(error):
                     self._version = ""
                 else:
                     log.warning("a watch broke: path=%s error=%s", self._path, error)
-            await asyncio.sleep(next(pauses) if self._version == "" else min(next(pauses), 2))
+            await asyncio.sleep(next(pauses))
 
     async def _list(self) -> None:
         vanished = set(self._uids)
@@ -78,8 +78,9 @@ class Watch:
     async def _follow(self) -> None:
         # The server ends the watch on time, so one that stays silent for longer has died on the way.
         seconds = self._renew_after + random.randint(0, self._renew_after // 3)
-        query = {"watch": 1, "allowWatchBookmarks": "true", "resourceVersion": self._version, "timeoutSeconds": seconds}
-        async with self._client.stream(self._path, self._params | query, silence=seconds * 1.25) as stream:
+        query = self._params | {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        query["resourceVersion"] = self._version
+        async with self._client.stream(self._path, query, silence=seconds * 1.25) as stream:
             rest = b""
             async for chunk in stream.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
