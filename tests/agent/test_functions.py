@@ -13,8 +13,8 @@ def returned(pod, source, **fields):
 
 
 def test_a_function_gets_the_keys_that_it_names_in_the_dags_time_zone(pod):
-    source = """def main(ds, ts, next_ds, yesterday_ds_nodash, params, extra, dag_run, item, other=5, *, execution_date):
-    return [ds, ts, next_ds, yesterday_ds_nodash, params, extra, dag_run.conf, item, other, execution_date.hour]"""
+    source = """def main(ds, ts, next_ds, yesterday_ds_nodash, params, extra, dag_run, item, n=5, *, execution_date):
+    return [ds, ts, next_ds, yesterday_ds_nodash, params, extra, dag_run.conf, item, n, execution_date.hour]"""
     assert returned(pod, source, kwargs={"extra": 1}, context={**CONTEXT, "item": None}) == [
         *("2024-03-01", "2024-03-01T01:00:00+09:00", "2024-03-02", "20240229"),
         *({"region": "kr"}, 1, {"full": True}, None, 5, 1),

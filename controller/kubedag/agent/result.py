@@ -132,10 +132,10 @@ def _parse(payload: bytes) -> Result | None:
 
 def _shorten(message: str) -> str:
     # PostgreSQL cannot store NUL in text.
-    data = message.replace("\0", " ").encode(errors="replace")
-    if len(data) > MAX_MESSAGE_BYTES:
-        data = data[: MAX_MESSAGE_BYTES - 3] + b"..."
-    return data.decode(errors="ignore")
+    text = message[: MAX_MESSAGE_BYTES + 1].replace("\0", " ").encode(errors="replace").decode()
+    while len(json.dumps(text, ensure_ascii=False).encode()) > MAX_MESSAGE_BYTES:
+        text = text[: len(text) * 9 // 10] + "..."
+    return text
 
 
 def _refuse_constant(name: str) -> None:

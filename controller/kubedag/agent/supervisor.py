@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from kubedag.agent.masking import Masker
 
 _WATCHED = (signal.SIGTERM, signal.SIGCHLD)
+_LAST_GRACE = 0.5
 
 
 class Supervisor:
     """In a pod the kubelet enforces the grace period, and ends what the task leaves behind."""
 
     grace: float | None = None
-    lifeline: int | None = None  # a pipe whose closing ends the task at once
+    lifeline: int | None = None  # a pipe whose closing ends the task, with hardly any grace
 
     def __init__(self, on_stop: Callable[[], None] = lambda: None) -> None:
         self.was_stopped = False
@@ -74,11 +75,6 @@ class Supervisor:
     def clear_up(self) -> None:
         self._signal_group(signal.SIGKILL)
 
-    def lifeline_closed(self) -> None:
-        self.lifeline = None
-        self.was_stopped = True
-        self._signal_group(signal.SIGKILL)
-
     def _watch(self, relay: Relay, masks: Records, masker: Masker) -> int:
         def learn_secrets() -> None:
             for record in masks.read():
@@ -100,7 +96,8 @@ class Supervisor:
             if signals in ready:
                 os.read(signals, 4096)
             if self.lifeline in ready:
-                self.lifeline_closed()
+                self._stop()
+                self.lifeline, self._kill_at = None, time.monotonic() + _LAST_GRACE
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._signal_group(signal.SIGKILL)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

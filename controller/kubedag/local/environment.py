@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kubedag.agent import layout
@@ -14,12 +14,14 @@ _PREFIXES = (CONNECTION_PREFIX, VARIABLE_PREFIX)
 
 
 class LocalEnvironment:
-    def __init__(self, files: Sequence[Path] = ()) -> None:
-        """An earlier file wins over a later one. They are read at each use, so edits need no restart."""
+    def __init__(self, files: Sequence[Path], variables: Mapping[str, str]) -> None:
+        """Our environment comes first, then the files in order, then `variables`. Edits need no restart."""
         self._files = files
+        self._variables = variables
 
     def variable(self, key: str) -> str | None:
-        return look_up(self._defined(), VARIABLE_PREFIX, key)
+        value = look_up(self._defined(), VARIABLE_PREFIX, key)
+        return self._variables.get(key) if value is None else value
 
     def inherited_by(self, launch: Launch) -> dict[str, str]:
         """Our own environment, but with only the Connections and Variables that a pod would get."""
