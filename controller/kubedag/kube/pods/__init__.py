@@ -1,0 +1,1 @@
+"""The pod runtime: each attempt is a pod."""

@@ -1,0 +1,217 @@
+"""From an attempt to its pod, with no I/O.
+
+The layers, lowest first: our defaults, the install's podDefaults, the task's fields, its podTemplate, and last what
+kubedag depends on, which nothing can remove.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from kubedag.agent import places
+from kubedag.agent.layout import OWN_IMAGE_KINDS, STARTUP_PROBE, Layout, Part, lay_out
+from kubedag.engine.runtime import Attempt, Launch, Refused
+from kubedag.kube.config import Config
+from kubedag.kube.pods import names
+from kubedag.kube.pods.security import secure
+from kubedag.resources.merge import merge
+from kubedag.resources.values import Json
+
+_AIRFLOW_KINDS = frozenset({"operator", "airflow", "sync"})
+_MAX_STRING_BYTES = 128 * 1024 - 1  # the kernel's limit on one argument or variable
+_DEFAULTS: Json = {
+    "metadata": {
+        "annotations": {
+            "kubectl.kubernetes.io/default-container": names.MAIN,
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "karpenter.sh/do-not-disrupt": "true",
+        }
+    },
+    "spec": {"enableServiceLinks": False},
+}
+_SIDECAR_RESOURCES = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}}
+TOKEN_VOLUME = {
+    "name": names.TOKEN_VOLUME,
+    "projected": {"sources": [{"serviceAccountToken": {"audience": names.AUDIENCE, "path": "token"}}]},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The volume behind a workspace."""
+
+    name: str
+    is_on_one_node: bool
+
+
+def build_pod(
+    attempt: Attempt, launch: Launch, config: Config, api: str, owner: Json | None, claim: Claim | None
+) -> Json:
+    """`api` is the task API's HOST:PORT. Raises Refused."""
+    try:
+        wanted = _DEFAULTS
+        for layer in (config.pod_defaults, _task_fields(launch), launch.pod_template):
+            wanted = merge(wanted, layer) if layer else wanted
+        spec = _spec(dict(wanted["spec"]), launch, config, api)
+        metadata = _metadata(wanted["metadata"], attempt, launch, config, owner)
+        if claim and launch.workspace:
+            _attach_workspace(metadata, spec, launch, claim)
+        secure(spec)
+    except (TypeError, ValueError, AttributeError, KeyError) as error:
+        problem = f"podTemplate does not have the shape of a pod's metadata and spec ({error!r})"
+        raise Refused("InvalidPod", problem) from error
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def container_named(spec: Json, name: str) -> Json | None:
+    return next((each for each in spec["containers"] + spec["initContainers"] if each["name"] == name), None)
+
+
+def _task_fields(launch: Launch) -> Json:
+    env = [_variable(each["name"], each["value"]) if each.get("value") else each for each in launch.env]
+    fields: Json = {"image": launch.image, "env": env, "envFrom": launch.env_from, "resources": launch.resources}
+    if launch.job["kind"] == "container":
+        for field in ("command", "args"):
+            fields[field] = [_literal(text, f"An item of {field}") for text in launch.job["spec"].get(field) or ()]
+    return {"spec": {"containers": [{"name": names.MAIN} | {name: value for name, value in fields.items() if value}]}}
+
+
+def _metadata(wanted: Json, attempt: Attempt, launch: Launch, config: Config, owner: Json | None) -> Json:
+    labels = {
+        **(wanted.get("labels") or {}),
+        names.CONTROLLER_LABEL: names.install_name(config),
+        names.DAG_LABEL: names.label_value(attempt.run.dag),
+        names.RUN_LABEL: names.label_value(attempt.run.name),
+        names.TASK_LABEL: names.label_value(attempt.task_id),
+    }
+    # With the controller's label, a task in its namespace would receive its Service's traffic.
+    if labels.get("app.kubernetes.io/name") == "kubedag":
+        del labels["app.kubernetes.io/name"]
+    annotations = {
+        **(wanted.get("annotations") or {}),
+        names.KIND_ANNOTATION: launch.job["kind"],
+        names.TASK_ANNOTATION: attempt.task_id,
+    }
+    if attempt.map_index >= 0:
+        annotations[names.MAP_INDEX_ANNOTATION] = str(attempt.map_index)
+    return {
+        "name": attempt.name,
+        "namespace": attempt.run.namespace,
+        "labels": labels,
+        "annotations": annotations,
+        "finalizers": [names.FINALIZER],
+        "ownerReferences": [owner] if owner else [],
+    }
+
+
+def _spec(spec: Json, launch: Launch, config: Config, api: str) -> Json:
+    containers = {each["name"]: dict(each) for each in spec["containers"]}
+    inits = {each["name"]: dict(each) for each in spec.get("initContainers") or ()}
+    main = containers.pop(names.MAIN)
+    sidecar = containers.pop(names.SIDECAR, {}) | inits.pop(names.SIDECAR, {})
+    _choose_image(main, launch.job["kind"], config)
+    layout = lay_out(launch.job, api, own_image=main["image"] == config.image)
+    spec["volumes"] = _replace(spec.get("volumes"), _volumes(layout), "name")
+    spec["containers"] = [_equip(main, layout.main, layout), *containers.values()]
+    spec["initContainers"] = list(inits.values())
+    spec["restartPolicy"] = "Never"
+    if layout.sidecar:
+        sidecar = _equip(_sidecar(sidecar, main, config), layout.sidecar, layout)
+        if layout.is_native:
+            spec["initContainers"].append(sidecar | {"restartPolicy": "Always", "startupProbe": STARTUP_PROBE})
+        else:
+            spec["containers"].insert(0, sidecar)
+    # A task that names a service account does so for its token. The policy decides whether it may.
+    asked = (launch.pod_template or {}).get("spec") or {}
+    if spec.get("automountServiceAccountToken") is None and asked.get("serviceAccountName") in (None, "", "default"):
+        spec["automountServiceAccountToken"] = False
+    return spec
+
+
+def _choose_image(main: Json, kind: str, config: Config) -> None:
+    if kind in OWN_IMAGE_KINDS:
+        main["image"] = config.image
+    elif not main.get("image"):
+        main["image"] = (config.airflow_image if kind in _AIRFLOW_KINDS else config.task_image) or config.image
+    if main["image"] in (config.image, config.task_image, config.airflow_image):
+        main.setdefault("imagePullPolicy", config.image_pull_policy)
+
+
+def _sidecar(wanted: Json, main: Json, config: Config) -> Json:
+    resources = _SIDECAR_RESOURCES
+    # A quota on limits wants one on every container. Otherwise it would only slow the output that the sidecar relays.
+    if "cpu" in ((main.get("resources") or {}).get("limits") or {}):
+        resources = merge(resources, {"limits": {"cpu": "250m"}})
+    defaults = {"resources": resources, "imagePullPolicy": config.image_pull_policy}
+    return defaults | wanted | {"name": names.SIDECAR, "image": config.image}
+
+
+def _equip(container: Json, part: Part, layout: Layout) -> Json:
+    mounts: list[Json] = [{"name": "kubedag", "mountPath": places.FOLDER}] if layout.needs_folder else []
+    if layout.is_native and part is layout.main:
+        mounts.append({"name": "kubedag", "mountPath": places.AIRFLOW_XCOM, "subPath": places.XCOM})
+    if part.needs_token:
+        mounts.append({"name": names.TOKEN_VOLUME, "mountPath": places.TOKEN_FILE.rpartition("/")[0], "readOnly": True})
+    if part.needs_secrets:
+        for index, secret in enumerate(layout.secrets):
+            mounts.append({"name": f"kubedag-secret-{index}", "mountPath": secret.path, "readOnly": True})
+    container["volumeMounts"] = _replace(container.get("volumeMounts"), mounts, "mountPath")
+    container["env"] = _replace(container.get("env"), [_variable(*each) for each in part.env.items()], "name")
+    reserved = ["restartPolicy", "restartPolicyRules"]
+    if part.command:
+        container["command"] = [text.replace("$", "$$") for text in part.command]
+        reserved += ["args", "terminationMessagePath", "terminationMessagePolicy"]
+    for field in reserved:
+        container.pop(field, None)
+    return container
+
+
+def _volumes(layout: Layout) -> list[Json]:
+    volumes: list[Json] = [{"name": "kubedag", "emptyDir": {}}] if layout.needs_folder else []
+    if layout.main.needs_token or (layout.sidecar and layout.sidecar.needs_token):
+        volumes.append(TOKEN_VOLUME)
+    for index, secret in enumerate(layout.secrets):
+        items = [{"key": key, "path": key} for key in secret.keys or ()]
+        source = {"secretName": secret.secret, "optional": secret.optional, "items": items, "defaultMode": 0o444}
+        volumes.append({"name": f"kubedag-secret-{index}", "secret": source})
+    return volumes
+
+
+def _attach_workspace(metadata: Json, spec: Json, launch: Launch, claim: Claim) -> None:
+    assert launch.workspace
+    paths = launch.workspace.paths
+    volume = {"name": names.WORKSPACE_VOLUME, "persistentVolumeClaim": {"claimName": claim.name}}
+    mounts = [{"name": volume["name"], "mountPath": path} for path in paths]
+    if len(paths) > 1 or not launch.workspace.claim:
+        for mount, path in zip(mounts, paths, strict=True):
+            mount["subPath"] = quote(path.strip("/"), safe="")
+    main = next(each for each in spec["containers"] if each["name"] == names.MAIN)
+    main["volumeMounts"] = _replace(main["volumeMounts"], mounts, "mountPath")
+    main["env"] = _replace(main["env"], [_variable(places.ENV_WORKSPACE, paths[0])], "name")
+    spec["volumes"] = _replace(spec["volumes"], [volume], "name")
+    if claim.is_on_one_node:
+        # The scheduler lets the first such pod go anywhere, because it matches the term itself.
+        label = {names.WORKSPACE_LABEL: names.label_value(claim.name)}
+        metadata["labels"] |= label
+        required = "requiredDuringSchedulingIgnoredDuringExecution"
+        terms = ((spec.get("affinity") or {}).get("podAffinity") or {}).get(required) or []
+        term = {"labelSelector": {"matchLabels": label}, "topologyKey": "kubernetes.io/hostname"}
+        spec["affinity"] = merge(spec.get("affinity"), {"podAffinity": {required: [*terms, term]}})
+
+
+def _replace(theirs: Any, ours: list[Json], key: str) -> list[Json]:
+    taken = {each[key] for each in ours}
+    return [each for each in theirs or () if each[key] not in taken] + ours
+
+
+def _variable(name: str, value: str) -> Json:
+    return {"name": name, "value": _literal(value, f"The variable {name}", len(name) + 1)}
+
+
+def _literal(text: str, what: str, overhead: int = 0) -> str:
+    """The kubelet expands $(NAME) and halves $$."""
+    if len(text.encode(errors="replace")) + overhead > _MAX_STRING_BYTES:
+        raise Refused("InvalidPod", f"{what} is over 128 KiB, which Linux cannot pass on. Use a file or an XCom")
+    if "\0" in text:
+        raise Refused("InvalidPod", f"{what} holds a NUL character, which Linux cannot pass on")
+    return text.replace("$", "$$")

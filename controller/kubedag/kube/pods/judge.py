@@ -1,0 +1,96 @@
+"""What a pod's status means for its attempt, with no I/O and no clock."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kubedag.agent.result import Result
+from kubedag.engine.outcomes import outcome_of
+from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.kube.pods import names
+from kubedag.kube.pods.view import PodView
+from kubedag.resources.values import Json
+
+
+class Cause(NamedTuple):
+    """Why a pod was told to stop."""
+
+    reason: str
+    message: str
+
+
+DELETED = Cause("PodDeleted", "The pod was deleted")
+_DISRUPTIONS = {
+    "PreemptionByScheduler": "Preempted",
+    "DeletionByTaintManager": "NodeLost",
+    "DeletionByPodGC": "NodeLost",
+}
+
+
+def cause_in_status(pod: PodView) -> Cause | None:
+    if reason := pod.status.get("reason"):
+        return Cause(reason, pod.status.get("message") or f"The pod was stopped: {reason}")
+    if pod.condition_is("DisruptionTarget", "True"):
+        disruption = pod.conditions["DisruptionTarget"]
+        reason = _DISRUPTIONS.get(disruption.get("reason", ""), "Evicted")
+        return Cause(reason, f"The pod was evicted: {disruption.get('message') or disruption.get('reason')}")
+    return DELETED if pod.is_deleting else None
+
+
+def cause_in_events(events: list[Json]) -> Cause | None:
+    """The kubelet records `Killing` only for a container that still ran."""
+    for event in events:
+        if event.get("reason") in ("Evicted", "DeadlineExceeded"):
+            return Cause(event["reason"], event.get("message", ""))
+    for event in events:
+        if event.get("reason") == "Killing" and event["involvedObject"].get("fieldPath", "").endswith("{main}"):
+            return Cause("Terminated", f"The kubelet stopped the task: {event.get('message')}")
+    return None
+
+
+def judge_ended(pod: PodView, result: Result | None, cause: Cause | None) -> Outcome:
+    """For a pod whose `main` ran and ended. A `container` task's cause must be one that came while it ran."""
+    assert pod.ending
+    outcome = outcome_of(pod.kind, pod.ending.get("exitCode", 0), result, needs_result=pod.needs_result)
+    # Only our wrappers record a SIGTERM. Without one, a task that handles it and exits 0 reads as a success.
+    if cause and pod.kind == "container":
+        return replace(outcome, verdict=Verdict.FAILED, reason=cause.reason, message=cause.message)
+    if outcome.verdict is Verdict.FAILED and pod.ending.get("reason") == "OOMKilled":
+        return replace(outcome, reason="OOMKilled", message=_out_of_memory(pod))
+    if cause and (outcome.verdict is Verdict.NOT_STARTED or outcome.reason in ("Terminated", "Killed", "ResultLost")):
+        return replace(outcome, reason=cause.reason, message=cause.message)
+    sidecar = pod.sidecar.get("terminated") or {}
+    if outcome.reason in ("ResultLost", "NoSidecar") and sidecar.get("exitCode"):
+        detail = f"{sidecar.get('reason', 'Error')}, exit code {sidecar['exitCode']}"
+        return replace(outcome, message=f"{outcome.message}: the sidecar ended with {detail}")
+    return outcome
+
+
+def judge_unfinished(pod: PodView, *, was_blocked: bool, had_started: bool) -> Outcome:
+    """For a pod that is over, although `main` was not seen to run and end.
+
+    `was_blocked` says that the last news before this was of something that kept `main` from starting.
+    """
+    ending = pod.main.get("terminated") or {}
+    if ending.get("reason") in ("StartError", "ContainerCannotRun") and not pod.is_deleting:
+        message = f"The container could not start: {ending.get('message', '')}"
+        return Outcome(Verdict.FAILED, "StartError", message, ending.get("exitCode"))
+    cause = cause_in_status(pod)
+    if cause is None:
+        for name, state in pod.states.items():
+            ending = state.get("terminated") or {}
+            if name not in (names.MAIN, names.SIDECAR) and ending.get("exitCode") and not had_started:
+                message = f"The container {name} exited with code {ending['exitCode']} before the task had started"
+                return Outcome(Verdict.FAILED, "InitFailed", message)
+        cause = Cause("PodLost", "The node lost track of the task's container")
+    is_rejected = pod.status.get("message", "").startswith("Pod was rejected")
+    never_ran = not pod.node or is_rejected or was_blocked or pod.condition_is("Initialized", "False")
+    # A container whose status is unknown may have run, so only proof earns a free repeat.
+    is_free = never_ran and not had_started and "running" not in pod.main and cause.reason != "DeadlineExceeded"
+    return Outcome(Verdict.NOT_STARTED if is_free else Verdict.FAILED, *cause)
+
+
+def _out_of_memory(pod: PodView) -> str:
+    main = next(each for each in pod.spec["containers"] if each["name"] == names.MAIN)
+    if limit := main.get("resources", {}).get("limits", {}).get("memory"):
+        return f"The task ran out of memory at its limit of {limit}. Raise resources.limits.memory"
+    return "The node ran out of memory and killed the task. Set resources.requests.memory to what it needs"

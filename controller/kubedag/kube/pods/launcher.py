@@ -1,0 +1,139 @@
+"""Gets an attempt its one pod: by creating it, or by finding the one that an earlier try created."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from kubedag.engine.runtime import Attempt, Launch, Outcome, RunRef, Verdict
+from kubedag.kube.client import CORE, ApiError, Client, api_path, backoff
+from kubedag.kube.config import Config
+from kubedag.kube.pods import names
+from kubedag.kube.pods.builder import build_pod, container_named
+from kubedag.kube.pods.obstacles import Blocked, Obstacle, Patience, obstacle_in_refusal
+from kubedag.kube.pods.policy import needs_of
+from kubedag.kube.pods.queues import Queues
+from kubedag.kube.pods.workspaces import Workspaces
+from kubedag.resources.values import Json
+
+OwnerOf = Callable[[RunRef], Awaitable[Json | None]]
+
+_MAX_CREATES = 32
+_STOPPED = Outcome(Verdict.FAILED, "Terminated", "The task was stopped before it had a pod")
+_NOT_LEADING = Obstacle("NotLeader", "The controller is renewing its lease", Patience.LONG)
+_LIMIT_RANGE = re.compile("usage per Container|ratio per Container")
+
+
+class Launcher:
+    def __init__(
+        self, client: Client, config: Config, api: str, owner_of: OwnerOf, may_create: Callable[[], bool]
+    ) -> None:
+        self.queues = Queues()
+        self.workspaces = Workspaces(client)
+        self._client = client
+        self._config = config
+        self._api = api
+        self._owner_of = owner_of
+        self._may_create = may_create
+        self._creates = asyncio.Semaphore(_MAX_CREATES)
+
+    async def launch(self, attempt: Attempt, wake: asyncio.Event) -> str | Outcome:
+        """The pod's UID, or why there will be none. `wake` is set when a stop is requested. Raises Refused."""
+        if attempt.is_resumed and (found := await self._adopt(attempt)):
+            return found
+        if attempt.stop_requested.is_set():
+            return _STOPPED
+        launch = await attempt.launch()
+        try:
+            return await self._keep_trying(attempt, launch, wake)
+        finally:
+            self.queues.leave(attempt.run.namespace, wake)
+
+    async def _keep_trying(self, attempt: Attempt, launch: Launch, wake: asyncio.Event) -> str | Outcome:
+        namespace = attempt.run.namespace
+        may_exist = attempt.is_resumed  # A deposed leader's create may still be on its way.
+        since: dict[Patience, float] = {}
+        pauses = backoff(0.25, 20)
+        while True:
+            try:
+                uid = await self._create(attempt, launch)
+                if Patience.QUEUE in since:
+                    self.queues.moved(namespace)
+                return uid
+            except Blocked as blocked:
+                obstacle = blocked.obstacle
+                pause = next(pauses)
+            except ApiError as error:
+                if error.reason == "AlreadyExists" and not may_exist:
+                    return _name_taken(attempt)
+                may_exist |= error.is_transient and error.status != 429
+                obstacle = obstacle_in_refusal(error)
+                pause = max(next(pauses), error.retry_after)
+            # A create whose answer was lost may have worked, and quota is refused even for a pod that exists.
+            if may_exist:
+                attempt.waiting(obstacle.message)
+                if found := await self._adopt(attempt):
+                    return found
+            began = since.setdefault(obstacle.patience, time.monotonic())
+            if obstacle.patience is Patience.QUEUE:
+                began = max(began, self.queues.moved_at(namespace))
+                self.queues.join(namespace, wake)
+            left = began + obstacle.patience.seconds(self._config) - time.monotonic()
+            if left <= 0:
+                return obstacle.outcome(self._config)
+            attempt.waiting(obstacle.message)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(wake.wait(), min(pause, left))
+                wake.clear()
+                pauses = backoff(0.25, 20)  # The quota's count lags a little behind a pod's deletion.
+            if attempt.stop_requested.is_set():
+                return (may_exist and await self._adopt(attempt)) or _STOPPED
+
+    async def _create(self, attempt: Attempt, launch: Launch) -> str:
+        run = attempt.run
+        owner = await self._owner_of(run)
+        claim = await self.workspaces.claim(run, launch.workspace, owner) if launch.workspace else None
+        pod = build_pod(attempt, launch, self._config, self._api, owner, claim)
+        await self._check_policy(pod)
+        try:
+            return await self._post(pod)
+        except ApiError as error:
+            sidecar, main = (container_named(pod["spec"], name) for name in (names.SIDECAR, names.MAIN))
+            if not (sidecar and main and _LIMIT_RANGE.search(str(error))):
+                raise
+            # What suits the LimitRange for the task suits it for the sidecar too.
+            sidecar["resources"] = main.get("resources")
+            return await self._post(pod)
+
+    async def _post(self, pod: Json) -> str:
+        path = api_path(CORE, "pods", pod["metadata"]["namespace"])
+        async with self._creates:
+            if not self._may_create():
+                raise Blocked(_NOT_LEADING)
+            options = {"params": {"fieldValidation": "Strict"}, "accept": names.METADATA_ONLY, "patience": 0}
+            return str((await self._client.create(path, pod, **options))["metadata"]["uid"])
+
+    async def _check_policy(self, pod: Json) -> None:
+        needs = needs_of(pod)
+        if needs.uses:
+            path = api_path(CORE, "serviceaccounts", pod["metadata"]["namespace"], needs.account)
+            account = await self._client.find(path, patience=0)
+            needs.check(account["metadata"].get("annotations", {}) if account else {})
+
+    async def _adopt(self, attempt: Attempt) -> str | Outcome | None:
+        pod = await self._client.find(api_path(CORE, "pods", attempt.run.namespace, attempt.name))
+        if pod is None:
+            return None
+        owner = await self._owner_of(attempt.run)
+        owners = pod["metadata"].get("ownerReferences", [])
+        names_the_run = any((each["kind"], each["name"]) == ("DagRun", attempt.run.name) for each in owners)
+        if any(each["uid"] == owner["uid"] for each in owners) if owner else (names_the_run or not owners):
+            return str(pod["metadata"]["uid"])
+        if names_the_run:  # It may be ours and have run, so this is no free repeat.
+            return Outcome(Verdict.FAILED, "PodLost", f"The pod {attempt.name} belongs to an earlier DagRun")
+        return _name_taken(attempt)
+
+
+def _name_taken(attempt: Attempt) -> Outcome:
+    return Outcome(Verdict.NOT_STARTED, "NameTaken", f"A pod that is not this attempt's has the name {attempt.name}")

@@ -1,0 +1,33 @@
+"""The tasks of a namespace that wait for room, in its quota or on the nodes."""
+
+import asyncio
+import time
+
+
+class Queues:
+    def __init__(self) -> None:
+        self._waiting: dict[str, dict[asyncio.Event, None]] = {}
+        self._moved_at: dict[str, float] = {}
+
+    def moved(self, namespace: str) -> None:
+        """A task that had to wait got through, so the others are not waiting in vain."""
+        self._moved_at[namespace] = time.monotonic()
+
+    def moved_at(self, namespace: str) -> float:
+        return self._moved_at.get(namespace, 0)
+
+    def join(self, namespace: str, turn: asyncio.Event) -> None:
+        self._waiting.setdefault(namespace, {})[turn] = None
+
+    def leave(self, namespace: str, turn: asyncio.Event) -> None:
+        if (waiting := self._waiting.get(namespace)) is not None:
+            waiting.pop(turn, None)
+            if not waiting:
+                del self._waiting[namespace]
+
+    def freed(self, namespace: str) -> None:
+        """Wakes one task for one pod, in turn, since waking all would flood the API server."""
+        if waiting := self._waiting.get(namespace):
+            turn = next(iter(waiting))
+            waiting[turn] = waiting.pop(turn)
+            turn.set()

@@ -1,0 +1,197 @@
+"""The engine's Runtime for Kubernetes. A task costs three writes: its pod's creation, deletion and release."""
+
+import asyncio
+import hmac
+import logging
+from collections.abc import Callable, Collection, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubedag.engine.runtime import Attempt, Outcome, RunRef
+from kubedag.kube.client import ApiError, Client
+from kubedag.kube.config import Config
+from kubedag.kube.pods.cleanup import remove_pod
+from kubedag.kube.pods.configmaps import ConfigMaps
+from kubedag.kube.pods.identity import pod_uid_of
+from kubedag.kube.pods.launcher import Launcher, OwnerOf
+from kubedag.kube.pods.supervisor import Supervisor
+from kubedag.kube.pods.tracker import Tracked, Tracker
+from kubedag.kube.pods.view import PodView
+from kubedag.resources.dag import Code, Workspace
+
+log = logging.getLogger(__name__)
+
+_STRAY_CHECK = 60  # seconds
+
+
+@dataclass(slots=True)
+class _Open:
+    """An attempt that has not been discarded."""
+
+    supervisor: Supervisor | None = None
+    token: bytes = b""
+    is_launched: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class PodRuntime:
+    def __init__(
+        self,
+        client: Client,
+        config: Config,
+        task_api: tuple[str, int],
+        owner_of: OwnerOf,
+        may_create: Callable[[], bool],
+    ) -> None:
+        """`owner_of` gives a run's ownerReference, or None once its DagRun has gone. `may_create` checks the lease."""
+        host, port = task_api
+        self._client = client
+        self._config = config
+        self._may_create = may_create
+        self._launcher = Launcher(client, config, f"{host}:{port}", owner_of, may_create)
+        self._tracker = Tracker(client, config, self._remove_if_stray, self._launcher.queues.freed)
+        self._config_maps = ConfigMaps(client, min(15, config.image_pull_timeout))
+        self._open: dict[str, _Open] = {}
+        self._has_swept = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        # Each kind of work has its own bound, so that none of them holds up a launch.
+        self._results = asyncio.Semaphore(4)
+        self._log_reads = asyncio.Semaphore(8)
+        self._removals = asyncio.Semaphore(8)
+
+    async def start(self) -> None:
+        for watch in self._tracker.watches:
+            self._spawn(watch.run())
+        for watch in self._tracker.watches:
+            await watch.listed.wait()
+
+    async def close(self) -> None:
+        """Pods go on, for the next leader to adopt."""
+        for entry in self._open.values():
+            if entry.supervisor:
+                entry.supervisor.log.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def execute(self, attempt: Attempt) -> Outcome:
+        entry = self._open.setdefault(attempt.name, _Open())
+        wake = asyncio.Event()
+        alarm = asyncio.create_task(_pass_on_stop(attempt, entry, wake))
+        try:
+            try:
+                uid = attempt.handle or await self._launcher.launch(attempt, wake)
+            finally:
+                entry.is_launched.set()
+            if isinstance(uid, Outcome):
+                return uid
+            if attempt.handle is None:
+                attempt.created(uid)
+            entry.supervisor = self._supervise(attempt, uid)
+            return await entry.supervisor.run()
+        finally:
+            alarm.cancel()
+
+    async def release(self, attempt: Attempt) -> None:
+        if supervisor := await self._supervisor_of(attempt):
+            tracked = supervisor.tracked
+            is_readable = tracked.pod is not None and not tracked.is_gone and PodView(tracked.pod).ending is not None
+            await supervisor.log.finish(self._log_reads, is_readable)
+
+    async def discard(self, attempt: Attempt) -> None:
+        try:
+            if supervisor := await self._supervisor_of(attempt):
+                supervisor.log.cancel()
+                await self._remove(supervisor.tracked)
+        finally:
+            self._open.pop(attempt.name, None)
+
+    async def sweep(self, keep: Collection[str]) -> None:
+        for name in keep:
+            self._open.setdefault(name, _Open())
+        self._has_swept = True
+        self._spawn(self._keep_sweeping())
+
+    async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
+        if workspace:
+            await self._launcher.workspaces.close(run, workspace, succeeded)
+
+    async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
+        if code and code.config_map:
+            return await self._config_maps.read_code(run.namespace, code.config_map)
+        return code.path if code else None
+
+    async def read_variable(self, namespace: str, key: str) -> str | None:
+        return await self._config_maps.read_variable(namespace, key)
+
+    async def authenticate(self, attempt: Attempt, token: str) -> bool:
+        entry = self._open.get(attempt.name)
+        if entry is None:
+            return False
+        given = token.encode(errors="replace")
+        if entry.token and hmac.compare_digest(entry.token, given):
+            return True
+        uid = await pod_uid_of(self._client, attempt, token)
+        if uid and attempt.handle is None:  # The pod can be quicker than our learning of its UID.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(entry.is_launched.wait(), 60)
+        if uid is None or uid != attempt.handle:
+            return False
+        entry.token = given
+        return True
+
+    def _supervise(self, attempt: Attempt, uid: str) -> Supervisor:
+        tracked = self._tracker.track(uid)
+        return Supervisor(self._client, self._config, self._launcher.queues, self._results, attempt, tracked)
+
+    async def _supervisor_of(self, attempt: Attempt) -> Supervisor | None:
+        """After a restart, an attempt that had ended is released without being executed."""
+        entry = self._open.setdefault(attempt.name, _Open())
+        if entry.supervisor is None and attempt.handle:
+            entry.supervisor = self._supervise(attempt, attempt.handle)
+        if (supervisor := entry.supervisor) and not (supervisor.tracked.is_watched or supervisor.tracked.is_gone):
+            await supervisor.tracked.refresh(self._client, supervisor.path)
+        return supervisor
+
+    async def _keep_sweeping(self) -> None:
+        """Also comes back to pods whose removal was refused."""
+        while True:
+            for tracked in list(self._tracker.pods.values()):
+                self._remove_if_stray(tracked)
+            await asyncio.sleep(_STRAY_CHECK)
+
+    def _remove_if_stray(self, tracked: Tracked) -> None:
+        if (
+            not self._has_swept
+            or tracked.is_removed
+            or not tracked.pod
+            or tracked.pod["metadata"]["name"] in self._open
+        ):
+            return
+        # To a deposed leader, every pod of its successor looks like a stray.
+        if self._may_create():
+            tracked.is_removed = True
+            self._spawn(self._remove(tracked))
+
+    async def _remove(self, tracked: Tracked) -> None:
+        tracked.is_removed = True
+        try:
+            if tracked.pod and not tracked.is_gone:
+                async with self._removals:
+                    await remove_pod(self._client, tracked.pod)
+        except ApiError as error:
+            log.warning("cannot remove a pod: uid=%s error=%s", tracked.uid, error)
+            asyncio.get_running_loop().call_later(_STRAY_CHECK, setattr, tracked, "is_removed", False)
+        self._tracker.let_go(tracked)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _pass_on_stop(attempt: Attempt, entry: _Open, wake: asyncio.Event) -> None:
+    await attempt.stop_requested.wait()
+    wake.set()
+    if entry.supervisor:
+        entry.supervisor.tracked.changed.set()

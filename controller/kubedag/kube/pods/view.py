@@ -1,0 +1,91 @@
+"""The facts in a pod's status that bear on its attempt."""
+
+from datetime import datetime
+
+from kubedag.kube.pods import names
+from kubedag.resources.values import Json
+
+# The kubelet reports these as terminated, although it has not seen the container's command run and end.
+_NOT_A_REAL_END = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
+
+
+class PodView:
+    def __init__(self, pod: Json) -> None:
+        self.pod = pod
+        self.metadata: Json = pod["metadata"]
+        self.spec: Json = pod["spec"]
+        self.status: Json = pod.get("status") or {}
+        statuses = (*self.status.get("initContainerStatuses", ()), *self.status.get("containerStatuses", ()))
+        self.states: dict[str, Json] = {each["name"]: each.get("state") or {} for each in statuses}
+        self.conditions: dict[str, Json] = {each["type"]: each for each in self.status.get("conditions", ())}
+        self.main = self.states.get(names.MAIN, {})
+        self.sidecar = self.states.get(names.SIDECAR, {})
+        self.is_final = self.status.get("phase") in ("Succeeded", "Failed")
+        self.is_deleting = "deletionTimestamp" in self.metadata
+
+    @property
+    def kind(self) -> str:
+        return str(self.metadata.get("annotations", {}).get(names.KIND_ANNOTATION, "container"))
+
+    @property
+    def node(self) -> str:
+        return str(self.spec.get("nodeName", ""))
+
+    @property
+    def has_native_sidecar(self) -> bool:
+        return any(each["name"] == names.SIDECAR for each in self.spec.get("initContainers", ()))
+
+    @property
+    def has_sidecar(self) -> bool:
+        return any(each["name"] == names.SIDECAR for each in self.spec["containers"]) or self.has_native_sidecar
+
+    @property
+    def needs_result(self) -> bool:
+        return self.has_sidecar or self.kind not in ("bash", "container")
+
+    @property
+    def ending(self) -> Json | None:
+        """How `main` ended, if it ran and has."""
+        ending: Json | None = self.main.get("terminated")
+        return ending if ending and ending.get("reason") not in _NOT_A_REAL_END else None
+
+    @property
+    def has_started(self) -> bool:
+        """`main` runs none of the task's code until its sidecar is up."""
+        return self.ending is not None or ("running" in self.main and "waiting" not in self.sidecar)
+
+    @property
+    def started_at(self) -> float:
+        """To the second, by the node's clock. 0 if unknown."""
+        text = (self.main.get("running") or self.main.get("terminated") or {}).get("startedAt")
+        return datetime.fromisoformat(text).timestamp() if text else 0
+
+    @property
+    def is_over(self) -> bool:
+        """`main` does not run, and never will."""
+        return self.is_final or "terminated" in self.main or (self.is_deleting and not self.node)
+
+    @property
+    def is_idle(self) -> bool:
+        """No container runs, and none will."""
+        return self.is_final or (bool(self.states) and all("terminated" in state for state in self.states.values()))
+
+    @property
+    def has_bystanders(self) -> bool:
+        """Other plain containers still run, which keeps the kubelet from stopping a native sidecar."""
+        others = (each["name"] for each in self.spec["containers"] if each["name"] != names.MAIN)
+        return any("terminated" not in self.states.get(name, {}) for name in others)
+
+    @property
+    def has_own_limits(self) -> bool:
+        """The kubelet may stop it for its storage or its deadline, and say so only in an Event."""
+        return (
+            "activeDeadlineSeconds" in self.spec
+            or any("sizeLimit" in (volume.get("emptyDir") or {}) for volume in self.spec.get("volumes", ()))
+            or any(
+                "ephemeral-storage" in each.get("resources", {}).get("limits", {}) for each in self.spec["containers"]
+            )
+        )
+
+    def condition_is(self, name: str, status: str) -> bool:
+        return bool(self.conditions.get(name, {}).get("status") == status)

@@ -1,0 +1,73 @@
+"""The claims behind runs' workspaces."""
+
+import asyncio
+
+from kubedag.engine.runtime import RunRef
+from kubedag.kube.client import CORE, ApiError, Client, api_path
+from kubedag.kube.pods import names
+from kubedag.kube.pods.builder import Claim
+from kubedag.kube.pods.obstacles import Blocked, Obstacle, Patience, obstacle_in_refusal
+from kubedag.resources.dag import Workspace
+from kubedag.resources.values import Json
+
+
+class Workspaces:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._claims: dict[tuple[int, bool], Claim] = {}  # by the run, and whether its DagRun is still there
+        self._locks: dict[int, asyncio.Lock] = {}
+
+    async def claim(self, run: RunRef, workspace: Workspace, owner: Json | None) -> Claim:
+        """Raises Blocked."""
+        key = (run.id, owner is not None)
+        async with self._locks.setdefault(run.id, asyncio.Lock()):
+            if key not in self._claims:
+                try:
+                    self._claims[key] = await self._find_or_create(run, workspace, owner)
+                except ApiError as error:
+                    raise Blocked(obstacle_in_refusal(error, "workspace's claim")) from error
+        return self._claims[key]
+
+    async def close(self, run: RunRef, workspace: Workspace, succeeded: bool) -> None:
+        """A failed run's claim goes with its DagRun. One made after that had gone has no owner to go with."""
+        self._locks.pop(run.id, None)
+        self._claims.pop((run.id, True), None)
+        is_ownerless = self._claims.pop((run.id, False), None) is not None
+        if not workspace.claim and (succeeded or is_ownerless):
+            await self._client.delete(_path(run, claim_name(run)))
+
+    async def _find_or_create(self, run: RunRef, workspace: Workspace, owner: Json | None) -> Claim:
+        name = workspace.claim or claim_name(run)
+        claim = await self._client.find(_path(run, name), patience=0)
+        if claim is None and workspace.claim:
+            raise Blocked(Obstacle("ClaimNotFound", f"The workspace's claim {name} does not exist", Patience.SHORT))
+        if claim is None:
+            claim = await self._client.create(_path(run), _new_claim(run, workspace, owner), patience=0)
+        owners = [each["uid"] for each in claim["metadata"].get("ownerReferences", ())]
+        is_foreign = not workspace.claim and owners != ([owner["uid"]] if owner else [])
+        if is_foreign or "deletionTimestamp" in claim["metadata"]:
+            raise Blocked(Obstacle("ClaimInUse", f"An earlier claim named {name} has not gone yet", Patience.LONG))
+        return Claim(name, is_on_one_node=not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"]))
+
+
+def claim_name(run: RunRef) -> str:
+    return f"{run.name[:200].rstrip('-.')}-workspace-{run.id}"
+
+
+def _path(run: RunRef, name: str | None = None) -> str:
+    return api_path(CORE, "persistentvolumeclaims", run.namespace, name)
+
+
+def _new_claim(run: RunRef, workspace: Workspace, owner: Json | None) -> Json:
+    return {
+        "metadata": {
+            "name": claim_name(run),
+            "labels": {names.DAG_LABEL: names.label_value(run.dag), names.RUN_LABEL: names.label_value(run.name)},
+            "ownerReferences": [owner] if owner else [],
+        },
+        "spec": {
+            "accessModes": [workspace.access_mode],
+            "storageClassName": workspace.storage_class,
+            "resources": {"requests": {"storage": workspace.size}},
+        },
+    }
