@@ -38,6 +38,7 @@ class RunView:
     run_type: RunType
     version: str
     logical_date: datetime
+    run_after: datetime
     conf: Json
     state: RunState
     reason: str

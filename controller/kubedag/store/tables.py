@@ -58,6 +58,7 @@ runs = Table(
     Column("backfill", Words),  # the Backfill's UID
     Column("version", Words, nullable=False),
     Column("code", Document),  # {"archive": digest, "commit"} or {"path"}
+    Column("archive", Words),  # that digest, which keeps the archive from being pruned
     Column("conf", Document, nullable=False),
     Column("extra", Document, nullable=False),  # more context for its tasks
     Column("logical_date", Instant, nullable=False),

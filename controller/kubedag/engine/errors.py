@@ -1,0 +1,11 @@
+"""Why the engine turns a request down."""
+
+
+class NotFound(LookupError):
+    pass
+
+
+class Conflict(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason

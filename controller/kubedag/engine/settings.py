@@ -1,0 +1,14 @@
+"""What an installation may choose about the engine."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    max_pods: int = 256
+    log_url: str | None = None  # an fsspec URL to keep logs under, in place of SQL
+    base_url: str = ""  # of the pages, for links in alerts
+    missing_pool_slots: int = 0  # tasks wait for a Pool that does not exist, unless this gives it slots
+    clock: Callable[[], float] = time.time

@@ -1,0 +1,38 @@
+"""The plain Variables of a namespace: those defined outside the database first, then those that were set."""
+
+from sqlalchemy import delete
+
+from kubedag.engine.errors import Conflict
+from kubedag.engine.part import Part
+from kubedag.store import lookups, tables
+
+MAX_KEY = 250
+MAX_VALUE = 1 << 20
+
+
+class Variables(Part):
+    async def get(self, namespace: str, key: str) -> str | None:
+        defined = await self.services.runtime.read_variable(namespace, key)
+        if defined is not None:
+            return defined
+        return await self.services.store.ask(lambda sql: lookups.variable(sql, namespace, key))
+
+    async def set(self, namespace: str, key: str, value: str, description: str | None = None) -> None:
+        if not 0 < len(key) <= MAX_KEY:
+            raise Conflict("BadVariable", f"a Variable's key has 1 to {MAX_KEY} characters")
+        if len(value.encode(errors="replace")) + len(description or "") > MAX_VALUE:
+            raise Conflict("BadVariable", f'Variable "{key}" is over {MAX_VALUE >> 20} MiB')
+        await self._check_is_ours(namespace, key)
+        text = value.encode(errors="replace").decode()
+        row = {"namespace": namespace, "key": key, "value": text, "description": description, "updated_at": self.now()}
+        self.journal.put(tables.variables, row)
+        await self.journal.committed()
+
+    async def delete(self, namespace: str, key: str) -> None:
+        await self._check_is_ours(namespace, key)
+        self.journal.execute(delete(tables.variables).filter_by(namespace=namespace, key=key))
+        await self.journal.committed()
+
+    async def _check_is_ours(self, namespace: str, key: str) -> None:
+        if await self.services.runtime.read_variable(namespace, key) is not None:
+            raise Conflict("VariableDefined", f'Variable "{key}" is defined in kubedag-variables. Change it there')

@@ -1,0 +1,61 @@
+"""Connects to SQLite or PostgreSQL. All that differs between the two is here."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, Executable, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+# A server that has gone silent must not hold a thread for long.
+_POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 20_000}
+_SETTINGS = {
+    "sqlite": ["PRAGMA busy_timeout = 30000", "PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL"],
+    # A leader that freezes inside a transaction must not keep the next one out.
+    "postgresql": ["SET idle_in_transaction_session_timeout = '10s'"],
+}
+
+
+class StoreError(Exception):
+    """The database cannot be used, and the text says why."""
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise StoreError("the database URL must look like sqlite:///FILE or postgresql://USER@HOST/NAME") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        timeouts = {name: str(value) for name, value in _POSTGRESQL_TIMEOUTS.items()}
+        return url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query))
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise StoreError("the database must be a SQLite file or PostgreSQL")
+    return url
+
+
+def connect(text: str) -> Engine:
+    url = parse_url(text)
+    if url.get_backend_name() == "sqlite":
+        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+    # Parameters hold users' data, which must stay out of error messages and logs.
+    database = create_engine(url, pool_size=8, hide_parameters=True)
+
+    @event.listens_for(database, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for setting in _SETTINGS[database.dialect.name]:
+            connection.execute(setting)
+        connection.commit()
+
+    return database
+
+
+@cache
+def upsert(dialect: str, table: Table) -> Executable:
+    """Writes whole rows whether or not they exist, so that a commit of unknown fate can be repeated."""
+    if dialect == "sqlite":
+        from sqlalchemy.dialects.sqlite import insert
+    else:
+        from sqlalchemy.dialects.postgresql import insert  # type: ignore[assignment]
+    statement = insert(table)
+    changes = {column.name: statement.excluded[column.name] for column in table.columns if not column.primary_key}
+    return statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)

@@ -1,0 +1,119 @@
+"""Gathers the engine's changes and commits them in groups.
+
+What is changed between two awaits lands in one transaction. Memory runs ahead of the database, so whoever is about
+to act on a change awaits `committed` first.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from typing import Any, ClassVar
+
+from sqlalchemy import Executable, Table
+
+from kubedag.store.store import Row, Store, Write
+
+logger = logging.getLogger(__name__)
+
+# How long a change that nobody waits for may wait for another to share a commit with.
+LEISURE = 0.25
+
+
+class Record:
+    """An object with an attribute for each column of its table. It is read when the group is sealed."""
+
+    __slots__ = ()
+    table: ClassVar[Table]
+
+    def row(self) -> Row:
+        names, values = _columns(self.table)
+        return dict(zip(names, values(self), strict=True))
+
+
+@cache
+def _columns(table: Table) -> tuple[list[str], "attrgetter[Any]"]:
+    names = [str(column.name) for column in table.columns]
+    return names, attrgetter(*names)
+
+
+class _Group:
+    def __init__(self) -> None:
+        self.writes: list[Write] = []
+        self.rows: defaultdict[Table, list[Row]] = defaultdict(list)
+        self.records: dict[Record, None] = {}
+        self.callbacks: list[Callable[[], object]] = []
+        self.done = asyncio.Event()
+
+    def seal_rows(self) -> None:
+        self.writes += self.rows.items()
+        self.rows.clear()
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: _Group | None = None
+        self._committing: _Group | None = None
+        self._due = asyncio.Event()
+        self._leisure: asyncio.TimerHandle | None = None
+
+    def save(self, record: Record) -> None:
+        self._group().records[record] = None
+
+    def forget(self, record: Record) -> None:
+        self._group().records.pop(record, None)
+
+    def put(self, table: Table, row: Row) -> None:
+        self._group().rows[table].append(row)
+
+    def execute(self, statement: Executable, parameters: Row | None = None) -> None:
+        """Runs after what was put before it, and before the group's records. It must be safe to repeat."""
+        group = self._group()
+        group.seal_rows()
+        group.writes.append((statement, [parameters] if parameters else None))
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        self._group().callbacks.append(callback)
+
+    def hurry(self) -> None:
+        if self._open:
+            self._due.set()
+
+    async def committed(self, hurry: bool = True) -> None:
+        """Returns when every change so far is durable."""
+        if hurry:
+            self.hurry()
+        if group := self._open or self._committing:
+            await group.done.wait()
+
+    async def run(self) -> None:
+        """Commits for ever. If it raises, memory and the database differ, and the engine must stop."""
+        while True:
+            await self._due.wait()
+            await asyncio.sleep(0)  # what the same event has set in motion joins the group
+            self._due.clear()
+            group, self._open = self._open, None
+            assert group and self._leisure
+            self._leisure.cancel()
+            for record in group.records:
+                group.rows[record.table].append(record.row())
+            group.seal_rows()
+            self._committing = group
+            if group.writes:
+                await self._store.commit(group.writes)
+            self._committing = None
+            group.done.set()
+            for callback in group.callbacks:
+                try:
+                    callback()
+                except Exception:
+                    logger.exception("An observer failed")
+
+    def _group(self) -> _Group:
+        if self._open is None:
+            self._open = _Group()
+            self._leisure = asyncio.get_running_loop().call_later(LEISURE, self._due.set)
+        return self._open

@@ -1,0 +1,101 @@
+"""The questions that the engine asks about runs and tasks that are not in memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, select
+
+from kubedag.core.states import RunType
+from kubedag.store.tables import archives, runs, tasks, variables, versions
+
+_latest = select(runs).order_by(runs.c.id.desc()).limit(1)
+_NAMED = _latest.where(runs.c.namespace == bindparam("namespace"), runs.c.name == bindparam("name"))
+_NAMED_WITH_UID = _NAMED.where(runs.c.uid == bindparam("uid"))
+_of_dag = (runs.c.namespace == bindparam("namespace"), runs.c.dag == bindparam("dag"))
+_ON_DATE = _latest.where(*_of_dag, runs.c.logical_date == bindparam("date"))
+_IS_TICK = runs.c.run_type.in_([RunType.SCHEDULED, RunType.BACKFILL])
+_TICK_ON_DATE = _ON_DATE.where(_IS_TICK)
+_PREVIOUS = (
+    select(runs)
+    .where(*_of_dag, runs.c.logical_date < bindparam("date"), runs.c.run_type != RunType.MANUAL)
+    .order_by(runs.c.logical_date.desc())
+    .limit(1)
+)
+_TASK_STATE = select(tasks.c.state).where(
+    tasks.c.run == bindparam("run"), tasks.c.task_id == bindparam("task_id"), tasks.c.map_index == -1
+)
+
+
+def run_named(connection: Connection, namespace: str, name: str, uid: str | None = None) -> Row[Any] | None:
+    return connection.execute(
+        _NAMED_WITH_UID if uid else _NAMED, {"namespace": namespace, "name": name, "uid": uid}
+    ).first()
+
+
+def run_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+    return connection.execute(_ON_DATE, {"namespace": namespace, "dag": dag, "date": date}).first()
+
+
+def tick_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+    """The one scheduled or backfill run that a logical date may have."""
+    return connection.execute(_TICK_ON_DATE, {"namespace": namespace, "dag": dag, "date": date}).first()
+
+
+def previous_run(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+    return connection.execute(_PREVIOUS, {"namespace": namespace, "dag": dag, "date": date}).first()
+
+
+def matching_runs(
+    connection: Connection,
+    namespace: str,
+    dag: str,
+    *,
+    run_ids: Sequence[str] | None = None,
+    logical_dates: Sequence[datetime] | None = None,
+    states: Sequence[str] | None = None,
+    before: datetime | None = None,
+    until: datetime | None = None,
+    limit: int = 100,
+) -> Sequence[Row[Any]]:
+    query = select(runs).where(runs.c.namespace == namespace, runs.c.dag == dag)
+    for column, values in ((runs.c.run_id, run_ids), (runs.c.logical_date, logical_dates), (runs.c.state, states)):
+        if values is not None:
+            query = query.where(column.in_(values))
+    if before:
+        query = query.where(runs.c.logical_date < before)
+    if until:
+        query = query.where(runs.c.logical_date <= until)
+    return connection.execute(query.order_by(runs.c.logical_date.desc(), runs.c.id.desc()).limit(limit)).all()
+
+
+def task_state(connection: Connection, run: int, task_id: str) -> str | None:
+    return connection.execute(_TASK_STATE, {"run": run, "task_id": task_id}).scalar()
+
+
+def tasks_of(connection: Connection, run: int) -> Sequence[Row[Any]]:
+    return connection.execute(
+        select(tasks).where(tasks.c.run == run).order_by(tasks.c.task_id, tasks.c.map_index)
+    ).all()
+
+
+def version_spec(connection: Connection, namespace: str, dag: str, version: str) -> Any:
+    query = select(versions.c.spec).filter_by(namespace=namespace, dag=dag, hash=version)
+    return connection.execute(query).scalar_one()
+
+
+def variable(connection: Connection, namespace: str, key: str) -> str | None:
+    return connection.execute(select(variables.c.value).filter_by(namespace=namespace, key=key)).scalar()
+
+
+def archive(connection: Connection, namespace: str, digest: str) -> bytes | None:
+    return connection.execute(select(archives.c.data).filter_by(namespace=namespace, digest=digest)).scalar()
+
+
+def tick_states(
+    connection: Connection, namespace: str, dag: str, first: datetime, last: datetime
+) -> dict[datetime, str]:
+    query = select(runs.c.logical_date, runs.c.state).where(
+        *_of_dag, _IS_TICK, runs.c.logical_date.between(first, last)
+    )
+    return dict(connection.execute(query, {"namespace": namespace, "dag": dag}).all())
