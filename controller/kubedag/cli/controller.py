@@ -31,7 +31,7 @@ def controller(
     from kubedag.kube.config import Config, ConfigError
     from kubedag.kube.lease import LeaseLost
     from kubedag.kube.logs import log_as_json
-    from kubedag.store.store import StoreError
+    from kubedag.store.database import StoreError
 
     log_as_json(log_level)
     try:

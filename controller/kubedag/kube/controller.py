@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from sqlalchemy import make_url
-
 from kubedag.engine.engine import Engine
 from kubedag.engine.settings import Settings
 from kubedag.engine.task_api import serve_tasks
@@ -26,6 +24,7 @@ from kubedag.kube.operator.status import StatusWriter
 from kubedag.kube.pods.runtime import PodRuntime
 from kubedag.kube.probes import serve_probes
 from kubedag.kube.service import Service
+from kubedag.store.database import parse_url
 from kubedag.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ class Controller:
         stack.push_async_callback(engine.close)
         tools = Tools(config, client, engine, store, StatusWriter(client, lease), Events(client, config.pod_name))
         operator: Operator = Operator(tools)
-        engine.observers += [*operator.reconcilers, RunMetrics(self._registry)]
+        engine.services.observers += [*operator.reconcilers, RunMetrics(self._registry)]
 
         self._spawn(operator.watcher.run())
         await asyncio.gather(engine.load(), runtime.start())
@@ -152,7 +151,7 @@ class Controller:
 @asynccontextmanager
 async def _lock_sqlite(database_url: str) -> AsyncIterator[bool]:
     """The kernel drops the lock with its holder, so getting it proves that no earlier controller lives."""
-    url = make_url(database_url)
+    url = parse_url(database_url)
     if url.get_backend_name() != "sqlite":
         yield False
         return

@@ -4,6 +4,7 @@ from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
 from kubedag.engine.views import RunView
 from kubedag.kube.operator.conditions import Phase, Report, shorten, timestamp
 from kubedag.kube.operator.objects import annotation
+from kubedag.kube.pods.names import DAG_LABEL, label_value
 from kubedag.resources.values import API_VERSION, Json, format_duration
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -26,17 +27,13 @@ def run_uid(body: Json) -> str | None:
 
 def build_dag_run(run: RunView) -> Json:
     """It has no owner, so that it outlives its Dag, and nothing of the Dag's metadata, by which GitOps tools track."""
-    labels = {MANAGED_BY: "kubedag", "kubedag.dev/dag": label_value(run.ref.dag), "kubedag.dev/run-type": run.run_type}
+    labels = {MANAGED_BY: "kubedag", DAG_LABEL: label_value(run.ref.dag), "kubedag.dev/run-type": run.run_type}
     return {
         "apiVersion": API_VERSION,
         "kind": "DagRun",
         "metadata": {"name": run.ref.name, "labels": labels, "annotations": {ORIGINAL_UID: run.uid} if run.uid else {}},
         "spec": {"dag": run.ref.dag, "logicalDate": timestamp(run.logical_date)},
     }
-
-
-def label_value(name: str) -> str:
-    return name[:63].rstrip(".-")
 
 
 def describe(run: RunView, store_id: str) -> Report:

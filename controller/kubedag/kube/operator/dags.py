@@ -92,7 +92,8 @@ class DagReconciler(Reconciler):
 
 
 def _mirrored(view: DagView) -> Json:
-    return {"storeId": view.mirror.store_id, "cursor": timestamp(view.mirror.cursor)}
+    cursor = view.mirror.cursor  # exact, since the schedule may have to go on from it
+    return {"storeId": view.mirror.store_id, "cursor": cursor and cursor.isoformat().replace("+00:00", "Z")}
 
 
 def _mirror(status: Json) -> Mirror | None:

@@ -5,22 +5,19 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, select
-
 from kubedag.core.states import ENDED, RunState, TaskState
-from kubedag.engine.errors import Conflict, NotFound
+from kubedag.engine.errors import Conflict
 from kubedag.engine.runtime import RunRef
 from kubedag.engine.views import DagView, RunView, TaskView
 from kubedag.kube.client import KUBEDAG, ApiError, api_path
-from kubedag.kube.operator import dagrun
-from kubedag.kube.operator.conditions import Phase, is_true, timestamp
+from kubedag.kube.operator import dagrun, evidence
+from kubedag.kube.operator.conditions import Phase, is_true
 from kubedag.kube.operator.objects import Key
 from kubedag.kube.operator.pruning import Pruning
 from kubedag.kube.operator.reconciler import Reconciler, Tools
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.requests import DagRunSpec
 from kubedag.resources.values import API_VERSION, Json
-from kubedag.store.tables import attempts
 
 log = logging.getLogger(__name__)
 
@@ -43,18 +40,23 @@ class RunReconciler(Reconciler):
         super().__init__(tools)
         # A name may be used again while the run of the deleted DagRun still winds down.
         self._runs: dict[Key, dict[str | None, _Run]] = {}
-        self._waiting: defaultdict[Key, set[Key]] = defaultdict(set)  # by the Dag that they wait for
+        self._waiting: defaultdict[str, set[Key]] = defaultdict(set)  # by namespace: a Dag also goes by its dagId
+        self._dags: dict[Key, object] = {}  # what of each Dag matters to those that wait
         self._unknown: dict[Key, str] = {}  # the UIDs that the store has been asked about in vain
         self._pruning = Pruning(self.queue.add)
         self._pruned: dict[Key, str] = {}
 
     def dag_changed(self, dag: DagView) -> None:
-        self._pruning.set_limit((dag.namespace, dag.name), dag.keep_dag_runs)
-        for key in self._waiting.pop((dag.namespace, dag.name), ()):
-            self.queue.add(key)
+        key, state = (dag.namespace, dag.name), (dag.version, dag.problem)
+        self._pruning.set_limit(key, dag.keep_dag_runs)
+        if self._dags.get(key) != state:
+            self._dags[key] = state
+            for waiting in self._waiting.pop(dag.namespace, ()):
+                self.queue.add(waiting)
 
     def dag_removed(self, dag: Key) -> None:
         self._pruning.set_limit(dag, None)
+        self._dags.pop(dag, None)
 
     def run_changed(self, run: RunView) -> None:
         known = self._track(run)
@@ -67,8 +69,8 @@ class RunReconciler(Reconciler):
     def task_changed(self, task: TaskView) -> None:
         if task.state is TaskState.FAILED and (body := self.objects.get(_key(task.run))):
             name = task.task_id if task.map_index < 0 else f"{task.task_id}[{task.map_index}]"
-            # The task's own message may quote its data, and many more people can read events.
-            self.tools.events.record(self.kind, body, "TaskFailed", f"Task {name} failed: {task.reason}", True)
+            message = f"{name}: {task.reason}: {task.message}".rstrip(": ")
+            self.tools.events.record(self.kind, body, "TaskFailed", message, is_warning=True)
 
     async def owner_of(self, ref: RunRef) -> Json | None:
         """The owner reference for a run's pods, once its DagRun exists. None if that was deleted."""
@@ -85,8 +87,8 @@ class RunReconciler(Reconciler):
         for view in self.engine.open_runs():
             run = self._track(view)
             if not (body := self._object_of(view)):
-                run.had_object = view.uid is not None or view.state in ENDED or await self._has_had_pods(view)
-            elif view.state not in ENDED and _has_ended_since(view, body.get("status", {})):
+                run.had_object = await evidence.had_dag_run(self.tools.store, view)
+            elif await evidence.has_stepped_back(self.tools.store, view, body.get("status", {})):
                 message = "The database was restored to a time before this run had ended. It is not executed again."
                 await self.engine.cancel_run(view.ref.id, reason="StoreRestored", message=message)
             self.queue.add(_key(view.ref))
@@ -98,6 +100,7 @@ class RunReconciler(Reconciler):
         self._pruned.pop(key, None)
         if not body:
             self._unknown.pop(key, None)
+            self._waiting.get(key[0], set()).discard(key)
             self._pruning.forget(key)
         for run in list(self._runs.get(key, {}).values()):
             if not self._object_of(run.view):
@@ -124,10 +127,13 @@ class RunReconciler(Reconciler):
         if self._unknown.get(key) == body["metadata"]["uid"]:
             return None
         self._unknown.pop(key, None)
+        if body.get("status", {}).get("reason") == "InvalidSpec":  # for good, since the spec cannot be edited
+            return None
         if dagrun.is_ours(body) or dagrun.was_accepted(body.get("status", {})):
             view = await self.engine.find_run(*key, dagrun.run_uid(body))
-            if view is None:
+            if view is None or view.uid != dagrun.run_uid(body):
                 self._unknown[key] = body["metadata"]["uid"]
+                return None
         else:
             view = await self._submit(key, body)
         return view and self._track(view)
@@ -135,16 +141,19 @@ class RunReconciler(Reconciler):
     async def _submit(self, key: Key, body: Json) -> RunView | None:
         spec, problems = parse_spec(DagRunSpec, body.get("spec"))
         if spec is None:
-            self.publish(body, dagrun.describe_unstarted(Phase.STALLED, "InvalidSpec", "; ".join(map(str, problems))))
+            self.publish(body, dagrun.describe_unstarted(Phase.FAILED, "InvalidSpec", "; ".join(map(str, problems))))
             return None
         # Before asking, since the Dag may arrive while we wait for the answer.
-        self._waiting[key[0], spec.dag].add(key)
+        self._waiting[key[0]].add(key)
         try:
             view = await self.engine.submit_run(*key, body["metadata"]["uid"], spec)
         except Conflict as conflict:
-            self.publish(body, dagrun.describe_unstarted(Phase.RECONCILING, conflict.reason, str(conflict)))
+            phase = Phase.FAILED if conflict.reason == "InvalidSpec" else Phase.RECONCILING
+            self.publish(body, dagrun.describe_unstarted(phase, conflict.reason, str(conflict)))
+            if conflict.reason == "TooManyRuns":
+                self.queue.add(key, delay=30)
             return None
-        self._waiting[key[0], spec.dag].discard(key)
+        self._waiting[key[0]].discard(key)
         return view
 
     def _show(self, body: Json, run: _Run) -> None:
@@ -196,10 +205,7 @@ class RunReconciler(Reconciler):
         if live and "deletionTimestamp" not in live["metadata"] and dagrun.run_uid(live) == view.uid:
             self.objects.put(live)
             return
-        try:
-            await self.engine.cancel_run(view.ref.id, reason="Cancelled", message="Its DagRun was deleted.")
-        except (Conflict, NotFound):
-            log.debug("the run ended before it could be cancelled", extra={"run": view.ref.name})
+        await self.engine.cancel_run(view.ref.id, reason="Cancelled", message="Its DagRun was deleted.")
 
     async def _prune(self, key: Key, body: Json) -> None:
         # Forgotten first: if the run is cleared from here on, it gets a new DagRun and is not taken for cancelled.
@@ -222,24 +228,6 @@ class RunReconciler(Reconciler):
         is_pruned = body and self._pruned.get(_key(view.ref)) == body["metadata"]["uid"]
         return body if body and not is_pruned and dagrun.run_uid(body) == view.uid else None
 
-    async def _has_had_pods(self, view: RunView) -> bool:
-        """A pod is made only once its DagRun exists, so this tells a deleted DagRun from one never made."""
-
-        def read(connection: Connection) -> bool:
-            query = select(attempts.c.run).where(attempts.c.run == view.ref.id, attempts.c.handle.is_not(None))
-            return connection.scalar(query.where(attempts.c.queued_at >= view.started_at).limit(1)) is not None
-
-        return view.started_at is not None and await self.tools.store.read(read)
-
 
 def _key(ref: RunRef) -> Key:
     return ref.namespace, ref.name
-
-
-def _has_ended_since(view: RunView, status: Json) -> bool:
-    """A cleared run starts anew, so the same start in a finished status means that the store has stepped back."""
-    return (
-        is_true(status, "Finished")
-        and view.started_at is not None
-        and status.get("startedAt") == timestamp(view.started_at)
-    )
