@@ -14,11 +14,13 @@ from pathlib import Path
 
 import kubedag
 from kubedag.agent import layout, places, result
+from kubedag.engine.configmap_code import archive_of
 from kubedag.engine.outcomes import outcome_of
 from kubedag.engine.runtime import Attempt, Launch, Outcome, Refused, RunRef, Verdict
 from kubedag.local.containers import container_commands
 from kubedag.local.environment import LocalEnvironment, declared_by
 from kubedag.resources.dag import Code, Workspace
+from kubedag.resources.values import Json
 
 OutputListener = Callable[[Attempt, bytes], None]
 
@@ -36,6 +38,7 @@ class LocalRuntime:
     ) -> None:
         """`folders` has each Dag's folder by (namespace, name), and may change. Each notice is given once."""
         self.api_address = ""  # to be set before the first attempt
+        self.config_maps: dict[str, Json] = {}  # those among the manifests, by name
         self._attempts = home.absolute() / "attempts"
         self._workspaces = home.absolute() / "workspaces"
         self._folders = folders
@@ -80,11 +83,21 @@ class LocalRuntime:
         if succeeded:
             await asyncio.to_thread(shutil.rmtree, self._workspaces / str(run.id), ignore_errors=True)
 
-    async def read_code(self, run: RunRef, code: Code | None) -> str | None:
+    async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
+        """Code that only a cluster or an image has is taken to be what lies beside the manifest."""
+
+        async def find(name: str) -> Json | None:
+            return self.config_maps.get(name)
+
         if code and code.git:
             return None
+        if code and code.config_map and code.config_map in self.config_maps:
+            try:
+                return await archive_of(code.config_map, find)
+            except (AttributeError, TypeError, ValueError):
+                message = f"The ConfigMap {code.config_map} must have text in data, and base64 in binaryData"
+                raise Refused("BadCode", message) from None
         folder = self._folders.get((run.namespace, run.dag))
-        # A path that exists only in the image holds what is beside the manifest here.
         if code and code.path and (named := (folder or Path()) / code.path).is_dir():
             folder = named
         return str(folder.absolute()) if folder else None

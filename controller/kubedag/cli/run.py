@@ -1,0 +1,74 @@
+"""`kubedag run`: runs each Dag once on this machine, with no cluster."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubedag.cli.common import (
+    CliError,
+    DagOption,
+    DialectOption,
+    Output,
+    OutputOption,
+    PathArgument,
+    VariablesOption,
+    WorkspaceOption,
+)
+
+if TYPE_CHECKING:
+    from kubedag.resources.values import Json
+
+
+def run(
+    path: PathArgument,
+    dag: DagOption = None,
+    logical_date: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="By default now. It is read in the Dag's time zone unless it has an offset."),
+    ] = None,
+    conf: Annotated[str, typer.Option(metavar="JSON", help="Values that override the Dag's params.")] = "{}",
+    parallelism: Annotated[int | None, typer.Option(min=1, metavar="N", help="How many tasks may run at once.")] = None,
+    dialect: DialectOption = None,
+    variables: VariablesOption = None,
+    workspace: WorkspaceOption = None,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Run each Dag once on this machine, with no cluster."""
+    import gc
+
+    # Collecting while the libraries load is a tenth of a short run, and frees nothing.
+    gc.disable()
+    import asyncio
+
+    from kubedag.cli.local_run import LocalRun
+    from kubedag.cli.sources import require_dags
+    from kubedag.resources.values import parse_moment
+
+    parsed_conf = _json_object(conf, "--conf")
+    try:
+        if logical_date is not None:
+            parse_moment(logical_date)
+    except ValueError as error:
+        raise CliError(f"--logical-date: {error}") from None
+    given = _json_object(variables.read_bytes(), str(variables)) if variables else {}
+    sources = require_dags(path, dag, dialect=dialect, variables=variables, workspace=workspace, scheduling=False)
+    given = (sources.config_maps.get("kubedag-variables", {}).get("data") or {}) | given
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
+    gc.freeze()
+    gc.enable()
+    local = LocalRun(sources, path if path.is_dir() else path.parent, texts, parallelism, output is Output.JSON)
+    raise typer.Exit(asyncio.run(local.run(parsed_conf, logical_date)))
+
+
+def _json_object(text: str | bytes, what: str) -> "Json":
+    from kubedag.agent.result import checked_json
+
+    try:
+        value = json.loads(text)
+        checked_json(json.dumps(value, ensure_ascii=False).encode())
+    except (ValueError, RecursionError) as error:
+        raise CliError(f"{what} is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise CliError(f'{what} must be a JSON object, such as {{"region": "jp"}}')
+    return value

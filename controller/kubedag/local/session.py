@@ -1,0 +1,60 @@
+"""Wires a store, the engine, the task API and the process runtime together, for `kubedag run` and `kubedag dev`."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubedag.engine.engine import Engine
+from kubedag.engine.settings import Settings
+from kubedag.engine.task_api import serve_tasks
+from kubedag.engine.views import Observer
+from kubedag.local.environment import ENV_FILE, LocalEnvironment
+from kubedag.local.runtime import LocalRuntime, OutputListener
+from kubedag.resources.values import Json
+from kubedag.store.store import Store
+
+# Tasks mostly wait, so this is more than the cores, and still few enough for a laptop's memory.
+DEFAULT_PARALLELISM = max(16, 2 * (os.cpu_count() or 1))
+
+
+@dataclass(frozen=True, slots=True)
+class LocalSession:
+    store: Store
+    engine: Engine
+    folders: dict[tuple[str, str], Path]  # each Dag's folder by (namespace, name), for the caller to fill
+    variables: dict[str, str]  # likewise: what the ConfigMap kubedag-variables would hold
+    config_maps: dict[str, Json]  # likewise: whole manifests by name, for `code.configMap`
+
+
+@asynccontextmanager
+async def local_session(
+    home: Path,
+    *,
+    project: Path,
+    observers: Sequence[Observer] = (),
+    settings: Settings | None = None,
+    database_url: str | None = None,
+    on_output: OutputListener | None = None,
+    on_notice: Callable[[str], None] | None = None,
+) -> AsyncIterator[LocalSession]:
+    """The engine is loaded but not started: apply the Dags, then call its `start`.
+
+    `home` holds the database and the tasks' files. `.env` is read from `project`, then from the working directory.
+    On leaving, every task's process has ended.
+    """
+    folders: dict[tuple[str, str], Path] = {}
+    variables: dict[str, str] = {}
+    environment = LocalEnvironment([project.absolute() / ENV_FILE, Path.cwd() / ENV_FILE], variables)
+    runtime = LocalRuntime(home, folders, environment, on_output, on_notice)
+    async with AsyncExitStack() as stack:
+        store = Store.open(database_url or f"sqlite:///{home.absolute() / 'kubedag.db'}")
+        stack.callback(store.close)
+        engine = Engine(store, runtime, settings or Settings(max_pods=DEFAULT_PARALLELISM), observers=list(observers))
+        await engine.load()
+        server = await serve_tasks(engine, "127.0.0.1", 0)
+        stack.callback(server.close)
+        stack.push_async_callback(engine.close)
+        runtime.api_address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        yield LocalSession(store, engine, folders, variables, runtime.config_maps)

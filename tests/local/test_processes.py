@@ -1,0 +1,87 @@
+import asyncio
+import signal
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from kubedag.engine.runtime import Launch, RunRef
+from kubedag.local.environment import LocalEnvironment
+from kubedag.local.runtime import LocalRuntime
+from tests.agent.harness import bash, wait_until
+from tests.local.harness import dag, is_alive, python
+
+STUBBORN = "trap '' TERM; sleep 600 & echo $$ $! $PPID >shell.pids; wait"
+DAEMON = f"""import os, subprocess, time
+def main():
+    daemon = subprocess.Popen(["sleep", "600"], start_new_session={sys.platform == "linux"})
+    print(os.getpid(), daemon.pid, os.getppid(), file=open("python.pids", "w"), flush=True)
+    time.sleep(600)"""
+
+
+def pids_in(*files):
+    wait_until(lambda: all(file.exists() and file.read_text().endswith("\n") for file in files))
+    return [int(pid) for file in files for pid in file.read_text().split()]
+
+
+@pytest.mark.parametrize(("number", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_no_process_outlives_kubedag(project, number, exit_code):
+    with project.start(dag({"id": "shell", "bash": STUBBORN}, python("python", DAEMON))) as process:
+        pids = pids_in(project.folder / "shell.pids", project.folder / "python.pids")
+        process.send_signal(number)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == exit_code
+    if number == signal.SIGKILL:
+        wait_until(lambda: not any(map(is_alive, pids)))
+    assert not any(map(is_alive, pids))
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    return LocalRuntime(tmp_path / "home", {("default", "demo"): tmp_path}, LocalEnvironment([], {}))
+
+
+def attempt_of(script, name="attempt-1", is_resumed=False):
+    async def launch():
+        return Launch(bash(script))
+
+    log = asyncio.Queue()
+    return SimpleNamespace(
+        name=name,
+        run=RunRef(1, "default", "demo", "demo-1"),
+        is_resumed=is_resumed,
+        stop_requested=asyncio.Event(),
+        log=SimpleNamespace(write=log.put, next=log.get),
+        launch=launch,
+        created=lambda handle: None,
+        started=lambda: None,
+    )
+
+
+async def test_a_token_proves_one_attempt_and_only_while_it_runs(runtime):
+    script = "trap 'exit 0' TERM; cat $KUBEDAG_TOKEN_FILE; sleep 600 & wait"
+    first, second = attempt_of(script), attempt_of(script, "attempt-2")
+    outcomes = asyncio.gather(runtime.execute(first), runtime.execute(second))
+    token, _ = (await first.log.next()).decode(), await second.log.next()
+    assert await runtime.authenticate(first, token) and not await runtime.authenticate(second, token)
+    first.stop_requested.set()
+    second.stop_requested.set()
+    assert [outcome.reason for outcome in await outcomes] == ["Terminated", "Terminated"]
+    assert not await runtime.authenticate(first, token)
+
+
+@pytest.mark.parametrize(("ending", "reason"), [("true", ""), ("kill -9 $PPID; wait", "Killed")])
+async def test_what_a_task_leaves_running_ends_with_it(runtime, tmp_path, ending, reason):
+    outcome = await runtime.execute(attempt_of(f"sleep 600 >/dev/null 2>&1 & echo $! >pid; sleep 0.1; {ending}"))
+    assert outcome.reason == reason
+    wait_until(lambda: not is_alive(*pids_in(tmp_path / "pid")))
+
+
+async def test_a_script_gets_sigpipe_as_in_any_shell(runtime):
+    outcome = await runtime.execute(attempt_of("{ yes; echo $? >status; } | head -n 1; cat status"))
+    assert outcome.xcoms == {"return_value": b'"141"'}
+
+
+async def test_an_attempt_of_an_earlier_kubedag_is_lost_and_not_run_again(runtime, tmp_path):
+    outcome = await runtime.execute(attempt_of("touch ran", is_resumed=True))
+    assert (outcome.verdict, outcome.reason, (tmp_path / "ran").exists()) == ("failed", "Lost", False)
