@@ -12,7 +12,7 @@ print(*project['optional-dependencies'].get('airflow', []), sep='\n', file=open(
 FROM ${BASE} AS system
 # python:slim ships its standard library without bytecode, which every task would then compile again.
 RUN apt-get update -qq \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends git >/dev/null \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends git openssh-client >/dev/null \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
     && useradd --uid 65532 --user-group --no-log-init --no-create-home --home-dir /tmp kubedag \
     && install -d -o 65532 -g 65532 /var/lib/kubedag \
@@ -38,7 +38,7 @@ RUN apt-get update -qq \
 COPY --from=requirements /requirements.txt /requirements-airflow.txt /usr/share/kubedag/
 COPY constraints-airflow.txt /usr/share/kubedag/
 RUN cd /usr/share/kubedag \
-    && pip install -q -r requirements.txt -r requirements-airflow.txt pandas requests -c constraints-airflow.txt
+    && pip install -q -r requirements.txt -r requirements-airflow.txt -c constraints-airflow.txt
 COPY --from=package /package/opt/kubedag /opt/kubedag
 USER 65532:65532
 WORKDIR /tmp

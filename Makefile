@@ -54,18 +54,19 @@ crds: ## Generate crds/ from the models, and copy it into the chart
 	rm -f helm/kubedag/definitions/*.yaml
 	cp crds/*.yaml helm/kubedag/definitions/
 
-constraints: ## Pin every dependency at its newest version
+constraints: | .venv/installed ## Pin every dependency at its newest version
 	$(call pin,dev,constraints.txt)
-	$(call pin,$(AIRFLOW_EXTRAS),constraints-airflow.txt,pandas requests)
+	$(call pin,$(AIRFLOW_EXTRAS),constraints-airflow.txt)
 
 AIRFLOW_EXTRAS := dev,airflow,airflow-test
 
-# $(call pin,EXTRAS,FILE,MORE PACKAGES)
+# $(call pin,EXTRAS,FILE). For the oldest Python that we support, since a pin for a newer one may not install there.
 define pin
-$(PYTHON) -m venv --clear build/pins
-build/pins/bin/pip install -q --no-compile -e ".[$1]" $3
-{ echo '# Written by `make constraints`.'; build/pins/bin/pip freeze --exclude-editable; } >$2
-rm -r build/pins
+mkdir -p build
+.venv/bin/pip install -q --dry-run --python-version 3.11.0 --only-binary :all: --target build/none --report build/pins.json ".[$1]"
+.venv/bin/python -c "import json; found = [each['metadata'] for each in json.load(open('build/pins.json'))['install']]; \
+pins = sorted(f'{each[\"name\"]}=={each[\"version\"]}'.lower() for each in found if each['name'] != 'kubedag'); \
+print('# Written by make constraints.', *pins, sep='\n')" >$2
 endef
 
 # $(call environment,EXTRAS,CONSTRAINTS)

@@ -27,9 +27,9 @@ persistence:
 tasks:
   image: "" # for tasks that name none; default: the image above
   airflowImage: "" # for tasks that need Airflow; default: the image above, with -airflow after the repository
-  maxPods: 128 # task pods at once, over all namespaces
-  startTimeout: 600 # seconds that a pod may take to start
-  imagePullTimeout: 120 # seconds that a pod may keep failing to pull its image
+  maxPods: 256 # task pods at once, over all namespaces
+  startTimeout: 900 # seconds that a pod may take to start
+  imagePullTimeout: 60 # seconds that a pod may keep failing to pull its image
   podDefaults: {} # a pod template that every task pod starts from
 
 logUrl: "" # an fsspec URL under which logs are saved; default: the database

@@ -1,3 +1,3 @@
 excludeNamespaces: [solo-*] # where tests install a controller of their own
 tasks:
-  imagePullTimeout: 15 # short enough for a test to wait out
+  imagePullTimeout: 20 # short enough for a test to wait out

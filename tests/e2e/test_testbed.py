@@ -1,14 +1,7 @@
 """The image and the services that every other test here leans on."""
 
 from .support.environment import IMAGE
-
-RESTRICTED = {
-    "allowPrivilegeEscalation": False,
-    "readOnlyRootFilesystem": True,
-    "runAsNonRoot": True,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
+from .support.kube import RESTRICTED
 
 
 def output_of(kube, namespace, *command):
@@ -34,7 +27,7 @@ def test_pods_reach_the_tests_database_and_mail_server(kube, namespace, postgres
     script = f"""
 import psycopg, smtplib
 psycopg.connect({postgres.pod_url!r}, autocommit=True).execute("CREATE TABLE visit AS SELECT 7")
-smtplib.SMTP({smtp.host!r}, {smtp.port}, "pod").sendmail("a@example.com", "b@example.com", "Subject: {namespace}\\n\\nhi")
+smtplib.SMTP({smtp.host!r}, {smtp.port}, "pod").sendmail("a@pod.test", "b@host.test", "Subject: {namespace}\\n\\nhi")
 """
     assert output_of(kube, namespace, "python", "-c", script) == ""
     assert postgres.execute("SELECT * FROM visit") == [(7,)]

@@ -1,0 +1,54 @@
+"""What a burst costs, read from the API server and from /proc rather than from the controller's own account."""
+
+import json
+from typing import NamedTuple
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from kubedag.kube.client import Client
+from tests.e2e.support.controller import Controller
+from tests.e2e.support.environment import CONTROLLER_NAMESPACE
+from tests.e2e.support.kube import Kube
+from tests.e2e.support.tools import kubectl
+
+WRITE_VERBS = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}
+COUNTED_RESOURCES = {"pods", "events", "dags", "dagruns"}
+
+SUM_OVER_PROCESSES = """
+import json, os, pathlib, re
+ticks = peak = 0
+for process in pathlib.Path("/proc").glob("[0-9]*"):
+    if process.name != str(os.getpid()):
+        ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
+        peak += sum(map(int, re.findall(r"VmHWM:\\s*(\\d+)", (process / "status").read_text())))
+print(json.dumps([ticks / os.sysconf("SC_CLK_TCK"), peak / 1024]))
+"""
+
+
+class Usage(NamedTuple):
+    cpu_seconds: float
+    peak_mebibytes: float
+
+
+def controller_usage() -> Usage:
+    """Of all the processes in the leader's container, since they started."""
+    pod = Controller(Kube()).leader()["metadata"]["name"]
+    done = kubectl("exec", "-n", CONTROLLER_NAMESPACE, pod, "--", "python", "-c", SUM_OVER_PROCESSES)
+    return Usage(*json.loads(done.stdout))
+
+
+async def api_writes(client: Client) -> float:
+    """By anybody, except of what only a kubelet or a user writes: pods' statuses and new DagRuns."""
+    lines = (await client.request("GET", "/metrics", accept="text/plain")).decode().splitlines()
+    text = "\n".join(line for line in lines if line.startswith("apiserver_request_total"))
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if _counts(sample.labels["verb"], sample.labels["resource"], sample.labels["subresource"])
+    )
+
+
+def _counts(verb: str, resource: str, subresource: str) -> bool:
+    is_ours = (resource, subresource) != ("pods", "status") and (resource, verb) != ("dagruns", "POST")
+    return verb in WRITE_VERBS and resource in COUNTED_RESOURCES and is_ours
