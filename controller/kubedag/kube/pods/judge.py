@@ -19,6 +19,7 @@ class Cause(NamedTuple):
 
 
 DELETED = Cause("PodDeleted", "The pod was deleted")
+EVICTED = Cause("Evicted", "The kubelet stopped the pod and removed it, as it does at a limit on storage")
 _DISRUPTIONS = {
     "PreemptionByScheduler": "Preempted",
     "DeletionByTaintManager": "NodeLost",

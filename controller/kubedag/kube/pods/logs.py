@@ -111,11 +111,10 @@ async def is_log_gone(client: Client, path: str) -> bool:
     """The kubelet keeps the log of a pod that was deleted after it had finished, and of no other."""
     params = {"container": names.MAIN, "timestamps": "true", "limitBytes": "100"}
     try:
-        return (await _patiently(lambda: client.request("GET", path, params=params, patience=0), 30)).startswith(
-            _LOG_IS_GONE
-        )
+        start = await _patiently(lambda: client.request("GET", path, params=params, patience=0), 30)
     except ApiError:
         return True
+    return start.startswith(_LOG_IS_GONE)
 
 
 async def _patiently(read: Callable[[], Awaitable[T]], seconds: float) -> T:

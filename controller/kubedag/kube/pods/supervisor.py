@@ -22,6 +22,7 @@ _POLL = 5  # for a pod that the watch does not show
 _ASK_WHY_AFTER = 15
 _SIDECAR_PATIENCE = 60
 _BYSTANDER_GRACE = 5
+_KUBELET_CLEANS_UP = 3
 
 _LOST = Outcome(Verdict.FAILED, "PodLost", "The pod vanished before its result could be collected")
 
@@ -147,8 +148,13 @@ class Supervisor:
     async def _delete(self, pod: PodView, grace: int | None = None) -> None:
         if pod.has_started:
             await self.log.follow_before_deletion()
-        self._has_deleted = True
-        await self._client.delete(self.path, self.tracked.uid, grace)
+        try:
+            await self._client.delete(self.path, self.tracked.uid, grace)
+            self._has_deleted = True
+        except ApiError as error:  # as from an admission webhook
+            self._attempt.waiting(f"The pod cannot be deleted: {error}")
+            if self._is_overdue("deletion", self._config.start_timeout):
+                raise
         self._wake_at = min(self._wake_at, time.monotonic() + _POLL)
 
     def _await_end(self, pod: PodView) -> Outcome | None:
@@ -218,13 +224,21 @@ class Supervisor:
         cause = judge.cause_in_status(pod)
         if self._was_stopped_while_running or cause not in (None, judge.DELETED):
             return cause or judge.DELETED
-        is_doubtful = cause is not None and not self._was_left_alone
-        if not (is_doubtful or pod.has_own_limits):
+        if cause and not self._was_left_alone:
+            return cause if await self._trace_of_a_stop() else None
+        # A task that ends by itself does so before its sandbox.
+        if not pod.has_own_limits or pod.condition_is("PodReadyToStartContainers", "True"):
             return None
-        recorded = judge.cause_in_events(await self._events())
-        if is_doubtful and (recorded or await is_log_gone(self._client, f"{self.path}/log")):
-            return cause
-        return recorded
+        if trace := await self._trace_of_a_stop():
+            return trace
+        await asyncio.sleep(_KUBELET_CLEANS_UP)
+        return await self._trace_of_a_stop()
+
+    async def _trace_of_a_stop(self) -> judge.Cause | None:
+        """Events come late from a busy node, and expire. But the kubelet also removes the log of a pod that it stops."""
+        if recorded := judge.cause_in_events(await self._events()):
+            return recorded
+        return judge.EVICTED if await is_log_gone(self._client, f"{self.path}/log") else None
 
     async def _events(self) -> list[Json]:
         path = api_path(CORE, "events", self._attempt.run.namespace)
