@@ -53,6 +53,11 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def heed_sigint():
+    """Tests that run in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def values(outcome):
     return {key: json.loads(value) for key, value in outcome.xcoms.items()}
 
@@ -126,7 +131,13 @@ class Pod:
         (self.root / f"{name}.message").touch()
         with open(self.root / f"{name}.log", "wb") as log:
             self.processes[name] = subprocess.Popen(
-                [*start, *arguments], env=env, stdout=log, stderr=log, cwd=self.root, start_new_session=True
+                [*start, *arguments],
+                env=env,
+                stdout=log,
+                stderr=log,
+                cwd=self.root,
+                start_new_session=True,
+                preexec_fn=heed_sigint,
             )
         return self.processes[name]
 

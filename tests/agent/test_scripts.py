@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from kubedag.agent import places
-from tests.agent.harness import bash, job_of, values, wait_until
+from tests.agent.harness import bash, job_of, python, values, wait_until
 
 SHELLS = [shell for shell in ("sh", "bash", "dash", "busybox") if shutil.which(shell)]
 
@@ -52,6 +52,16 @@ def test_a_script_that_exits_zero_on_sigterm_does_not_succeed(bare_pod, xcom):
     outcome = bare_pod.outcome()
     assert (main.returncode, outcome.verdict, outcome.reason) == (0, "failed", "Terminated")
     assert "bye" in bare_pod.log
+
+
+@pytest.mark.parametrize(
+    "job", [bash("echo up; sleep 600"), python("import time\ndef main(): print('up'); time.sleep(600)")]
+)
+def test_an_images_own_stop_signal_stops_the_task(pod, job):
+    main = pod.launch(job)
+    wait_until(lambda: "up" in pod.log)
+    main.send_signal(signal.SIGINT)
+    assert pod.outcome().reason == "Terminated"
 
 
 def test_the_tasks_own_environment_comes_before_the_secret(pod):

@@ -7,6 +7,8 @@ import sys
 
 import yaml
 
+from tests.agent.harness import heed_sigint
+
 
 def dag(*tasks, name="demo", **spec):
     manifest = {"apiVersion": "kubedag.dev/v1alpha1", "kind": "Dag", "metadata": {"name": name}}
@@ -34,7 +36,9 @@ class Project:
         (self.folder / "dags.yaml").write_text(yaml.safe_dump_all(manifests))
         command = [sys.executable, "-m", "kubedag", "run", "dags", *options]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=self.folder.parent, env=self.env, text=True, **pipes)
+        return subprocess.Popen(
+            command, cwd=self.folder.parent, env=self.env, text=True, preexec_fn=heed_sigint, **pipes
+        )
 
     def run(self, *manifests, options=()):
         """The tasks of the first run."""

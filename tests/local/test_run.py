@@ -67,7 +67,9 @@ def test_git_code_is_that_of_the_commit_and_not_of_the_folder(project):
     git = "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm first"
     subprocess.run(git, shell=True, cwd=project.folder, check=True)
     (project.folder / "version").write_text("edited")
-    tasks = project.run(dag({"id": "a", "bash": "cat version"}, code={"git": {"url": f"file://{project.folder}"}}))
+    tasks = project.run(
+        dag({"id": "a", "bash": "cat version", "pool": "elsewhere"}, code={"git": {"url": f"file://{project.folder}"}})
+    )
     assert results(tasks) == {"a": "committed"}
 
 

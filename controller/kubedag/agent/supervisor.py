@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
     from kubedag.agent.masking import Masker
 
-_WATCHED = (signal.SIGTERM, signal.SIGCHLD)
+# The kubelet sends the image's own stop signal, which is not always SIGTERM.
+_STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
+_WATCHED = (*_STOPS, signal.SIGCHLD)
 _LAST_GRACE = 0.5
 
 
@@ -85,7 +87,8 @@ class Supervisor:
         signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-        signal.signal(signal.SIGTERM, lambda *_: self._stop())
+        for number in _STOPS:
+            signal.signal(number, lambda *_: self._stop())
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _WATCHED)
         while (exit_code := self._reap()) is None:
@@ -100,7 +103,8 @@ class Supervisor:
                 self.lifeline, self._kill_at = None, time.monotonic() + _LAST_GRACE
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._signal_group(signal.SIGKILL)
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        for number in _STOPS:
+            signal.signal(number, signal.SIG_IGN)
         return exit_code
 
     def _reap(self) -> int | None:

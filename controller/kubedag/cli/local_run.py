@@ -18,12 +18,12 @@ from kubedag.cli.sources import Sources
 from kubedag.core.states import RunState
 from kubedag.engine.engine import Engine
 from kubedag.engine.errors import Conflict
-from kubedag.engine.settings import Settings
 from kubedag.engine.views import Observer, RunView
-from kubedag.local.session import DEFAULT_PARALLELISM, LocalSession, local_session
+from kubedag.local.session import LocalSession, local_session, local_settings
 from kubedag.local.standstill import Standstill
 from kubedag.resources.values import Json, parse_moment
 from kubedag.store import lookups, xcoms
+from kubedag.templates.renderer import is_template
 
 DEFAULT_NAMESPACE = "default"
 _TICK = 0.25
@@ -36,7 +36,7 @@ class LocalRun(Observer):
         self._sources = sources
         self._project = project
         self._variables = variables
-        self._settings = Settings(max_pods=parallelism or DEFAULT_PARALLELISM)
+        self._settings = local_settings(parallelism)
         self._as_json = as_json
         self._progress = Progress(sys.stderr if as_json else sys.stdout, names_dags=len(sources.all_dags) > 1)
         self._specs = {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag.spec for dag in sources.all_dags}
@@ -98,6 +98,8 @@ class LocalRun(Observer):
         return 0 if all(run.state is RunState.SUCCESS for run in runs) else RUN_FAILED
 
     def _apply(self, session: LocalSession) -> None:
+        if any(is_template(str(dag.raw_spec)) for dag in self._sources.dags):
+            session.engine.services.renderer.warm()
         session.variables.update(self._variables)
         session.config_maps.update(self._sources.config_maps)
         for namespace in {namespace for namespace, _ in self._specs}:

@@ -57,6 +57,8 @@ class Progress(Observer):
         name = self._name(task.run, task.task_id, task.map_index)
         if task.state is TaskState.RUNNING:
             self._show_start(key, name)
+        elif task.state is TaskState.DEFERRED and not task.message:
+            return
         elif task.state in _COLORS and (before is None or (before.state, before.message) != (task.state, task.message)):
             self._running.pop(key, None)
             if key in self._unfinished_lines:

@@ -1,6 +1,7 @@
 """Wires a store, the engine, the task API and the process runtime together, for `kubedag run` and `kubedag dev`."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +18,11 @@ from kubedag.store.store import Store
 
 # Tasks mostly wait, so this is more than the cores, and still few enough for a laptop's memory.
 DEFAULT_PARALLELISM = max(16, 2 * (os.cpu_count() or 1))
+
+
+def local_settings(parallelism: int | None = None, base_url: str = "") -> Settings:
+    """A Pool that is not among the manifests may well exist on the cluster, so it holds nothing back."""
+    return Settings(max_pods=parallelism or DEFAULT_PARALLELISM, base_url=base_url, missing_pool_slots=sys.maxsize)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +57,7 @@ async def local_session(
     async with AsyncExitStack() as stack:
         store = Store.open(database_url or f"sqlite:///{home.absolute() / 'kubedag.db'}")
         stack.callback(store.close)
-        engine = Engine(store, runtime, settings or Settings(max_pods=DEFAULT_PARALLELISM), observers=list(observers))
+        engine = Engine(store, runtime, settings or local_settings(), observers=list(observers))
         await engine.load()
         server = await serve_tasks(engine, "127.0.0.1", 0)
         stack.callback(server.close)

@@ -36,17 +36,18 @@ class Standstill(Observer):
 
     async def resolve(self, engine: Engine) -> None:
         """Ends one hopeless wait, if nothing else can happen. What follows from that may release the others."""
-        if time.monotonic() - self._changed_at < _QUIET or any(map(self._moves_by_itself, self._unfinished.values())):
+        if time.monotonic() - self._changed_at < _QUIET:
             return
-        waits = [(view, task) for view in self._unfinished.values() if (task := self._wait_of(view))]
-        if waits:
+        views = list(self._unfinished.values())
+        expanded = {(view.run.id, view.task_id) for view in views if view.map_index >= 0}
+        views = [view for view in views if view.map_index >= 0 or (view.run.id, view.task_id) not in expanded]
+        if any(self._moves_by_itself(engine, view) for view in views):
+            return
+        if view := next((view for view in views if view.state is TaskState.SCHEDULED), None):
+            why = " ".join(engine.explain(view.run.namespace, view.run.dag, view.run.id, view.task_id))
+            await engine.cancel_run(view.run.id, "Stuck", f"{view.task_id} can never start here. {why}")
+        elif waits := [(view, task) for view in views if (task := self._wait_of(view))]:
             await self._end_wait(engine, *min(waits, key=lambda wait: _patience(wait[1])))
-            return
-        for view in self._unfinished.values():
-            if view.state is TaskState.SCHEDULED:
-                why = " ".join(engine.explain(view.run.namespace, view.run.dag, view.run.id, view.task_id))
-                await engine.cancel_run(view.run.id, "Stuck", f"{view.task_id} can never start here. {why}")
-                return
 
     async def _end_wait(self, engine: Engine, view: TaskView, task: Task) -> None:
         assert task.wait
@@ -69,11 +70,13 @@ class Standstill(Observer):
         task = self._task_of(view)
         return task if view.state is TaskState.DEFERRED and task and task.wait and task.wait.dag else None
 
-    def _moves_by_itself(self, view: TaskView) -> bool:
+    def _moves_by_itself(self, engine: Engine, view: TaskView) -> bool:
         task = self._task_of(view)
-        is_parent = task and task.for_each is not None and view.map_index < 0
+        if task and task.pool and view.state is TaskState.SCHEDULED:
+            usage = engine.pool_usage(view.run.namespace).get(task.pool)
+            return usage is None or usage[0] >= task.pool_slots
         waits_for_run = self._wait_of(view) or (task and task.trigger and view.state is TaskState.DEFERRED)
-        return not (is_parent or waits_for_run or view.state in (TaskState.NONE, TaskState.SCHEDULED))
+        return not (waits_for_run or view.state is TaskState.NONE)
 
 
 def _patience(task: Task) -> float:

@@ -2,14 +2,16 @@
 # shell, so they use builtins, and other programs only where those exist. launchers.py sets the kd_ constants.
 
 # Process 1 drops a signal that has no trap yet. Until the script starts there is nothing to wait for.
-trap 'exit 143' TERM
+# The kubelet sends the image's own stop signal: INT for PostgreSQL's, QUIT for nginx's.
+kd_signals='TERM INT QUIT'
+trap 'exit 143' $kd_signals
 kd_folder=${KUBEDAG_FOLDER:-/kubedag}
 kd_message=${KUBEDAG_TERMINATION_LOG:-/dev/termination-log}
 kd_shell=$(command -v bash) || kd_shell=sh
 
 # Records the signal, and passes it to the whole process group, once.
 kd_stop() {
-    trap '' TERM
+    trap '' $kd_signals
     kd_record_stop
     kill -TERM 0
 }
@@ -30,5 +32,5 @@ kd_wait() {
 }
 
 kd_forward_signals() {
-    trap 'kd_interrupted=1; kd_stop' TERM
+    trap 'kd_interrupted=1; kd_stop' $kd_signals
 }

@@ -61,7 +61,7 @@ kd_wait $!
 kd_exit=$?
 
 # The sidecar then closes `log`, without waiting long for background children that still hold the script's output.
-trap '' TERM
+trap '' $kd_signals
 kd_tell "exit $kd_exit"
 wait "$kd_copier"
 exit "$kd_exit"
