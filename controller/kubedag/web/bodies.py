@@ -1,0 +1,77 @@
+"""What the API's actions take."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kubedag.resources.values import Json, Moment
+
+Index = Annotated[int, Field(ge=-1, lt=2**31)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class SignIn(Body):
+    secret: str = Field(max_length=16_384)
+    """A Kubernetes token, or the code that `kubedag ui` gave."""
+
+
+class Trigger(Body):
+    conf: Json = Field(default_factory=dict)
+    logical_date: Moment | None = None
+
+
+class Pause(Body):
+    is_paused: bool
+
+
+class Clear(Body):
+    run: str | None = None
+    """Or a range of logical dates."""
+    start_date: Moment | None = None
+    end_date: Moment | None = None
+    """A date with no time includes that whole day."""
+    tasks: list[str] | None = None
+    """By default all."""
+    map_index: Index | None = None
+    downstream: bool = False
+    only_failed: bool = False
+    latest: bool = False
+    """Moves the runs to the Dag's latest version."""
+    dry_run: bool = False
+
+
+class Mark(Body):
+    state: Literal["success", "failed", "skipped"]
+    task: str | None = None
+    """By default the run itself."""
+    map_index: Index | None = None
+
+
+class StartBackfill(Body):
+    start_date: Moment
+    end_date: Moment
+    max_active_runs: int = Field(10, ge=1, le=1000)
+    redo: Literal["none", "failed", "all"] = "none"
+    reverse: bool = False
+    conf: Json = Field(default_factory=dict)
+    dry_run: bool = False
+
+
+class SetPool(Body):
+    slots: int = Field(ge=0, le=1_000_000)
+    description: str | None = Field(None, max_length=5000)
+
+
+class SetEntry(Body):
+    value: str | None = None
+    """For a Connection, Airflow's URI or JSON. Left out, the value stays."""
+    description: str | None = Field(None, max_length=5000)
+    """Left out, the description stays."""
+
+
+class EditEntries(Body):
+    entries: dict[str, SetEntry | None] = Field(max_length=10_000)
+    """By key. Null deletes."""

@@ -1,0 +1,328 @@
+"""What the API answers with. The OpenAPI spec is made from these. Times are ISO 8601 in UTC."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from kubedag.core.states import RunState, RunType, TaskState
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+
+class Failure(Answer):
+    reason: str
+    message: str
+
+
+class Session(Answer):
+    user: str
+    mode: Literal["cluster", "dev"]
+    namespaces: list[str]
+    """Those that have Dags which this user may list."""
+
+
+class SignedIn(Answer):
+    token: str
+    """To be sent as `Authorization: Bearer`."""
+    may_remember: bool
+    """True if it is worthless elsewhere, so that a browser may keep it beyond the tab."""
+
+
+class Rights(Answer):
+    trigger: bool
+    pause: bool
+    repair: bool
+    """Clear, mark and cancel."""
+    backfill: bool
+    pools: bool
+
+
+class Change(Answer):
+    revision: str
+
+
+class RunBrief(Answer):
+    id: int
+    name: str
+    state: RunState
+    logical_date: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class Run(RunBrief):
+    namespace: str
+    dag: str
+    run_id: str
+    run_type: RunType
+    version: str
+    reason: str
+    message: str
+    counts: dict[str, int]
+    """Tasks by finished state, and `total`."""
+    is_open: bool
+    """False once its hooks have run and its pods have gone."""
+    data_interval_start: datetime
+    data_interval_end: datetime
+    run_after: datetime
+
+
+class Runs(Answer):
+    runs: list[Run]
+    """Latest first."""
+    next_before: int | None
+    """The `before` of the next page."""
+
+
+class Dag(Answer):
+    namespace: str
+    name: str
+    dag_id: str
+    version: str | None
+    is_present: bool
+    is_paused: bool
+    problem: str | None
+    description: str | None = None
+    tags: list[str] = []
+    owner: str | None = None
+    schedule: str | None = None
+    timezone: str = "UTC"
+    assets: list[str] = []
+    task_count: int
+    next_run_at: datetime | None
+    next_logical_date: datetime | None
+    recent_runs: list[RunBrief]
+    """Latest first."""
+
+
+class LoadProblem(Answer):
+    namespace: str
+    file: str
+    line: int | None = None
+    message: str
+    is_warning: bool = False
+
+
+class Dags(Answer):
+    dags: list[Dag]
+    total: int
+    """How many match."""
+    tags: list[str]
+    owners: list[str]
+    problems: list[LoadProblem]
+    """Files that did not load."""
+
+
+class TaskOutline(Answer):
+    id: str
+    kind: str
+    group: str | None
+    upstream: list[str]
+
+
+class DagDetail(Dag):
+    params: dict[str, Any]
+    tasks: list[TaskOutline]
+    """Each after its upstream."""
+
+
+class SourceFile(Answer):
+    path: str
+    text: str
+
+
+class Source(Answer):
+    version: str
+    manifest: str
+    """YAML."""
+    files: list[SourceFile]
+    """The Python file of an Airflow Dag."""
+    note: str = ""
+    """Why a file is missing."""
+
+
+class Grid(Answer):
+    tasks: list[TaskOutline]
+    runs: list[Run]
+    """Latest first."""
+    states: list[list[TaskState | None]]
+    """By run, then by task. Null where the run has no such task."""
+    next_before: int | None
+
+
+class Durations(Answer):
+    tasks: list[str]
+    runs: list[RunBrief]
+    seconds: list[list[float | None]]
+    """By run, then by task."""
+
+
+class Task(Answer):
+    task_id: str
+    """One with a colon is a hook, or fetches the code."""
+    map_index: int
+    """-1 for the task as a whole."""
+    state: TaskState
+    reason: str
+    message: str
+    tries: int
+    attempt: int
+    width: int | None
+    """How many instances a forEach task has."""
+    ready_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class RunDetail(Run):
+    conf: dict[str, Any]
+    is_latest_version: bool
+    tasks: list[Task]
+    """Each after its upstream, then the hooks. A forEach task's instances are in its own detail."""
+
+
+class Attempt(Answer):
+    task_id: str
+    map_index: int
+    number: int
+    name: str
+    """Of its pod."""
+    try_number: int
+    verdict: str | None
+    reason: str
+    message: str
+    exit_code: int | None
+    ready_at: datetime
+    """From here it waited for a slot."""
+    queued_at: datetime
+    """From here it waited for its pod."""
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class AttemptDetail(Attempt):
+    rendered: str | None
+    """The start of its command, after templates."""
+
+
+class Timeline(Answer):
+    attempts: list[Attempt]
+    is_truncated: bool
+
+
+class TaskDetail(Task):
+    run: Run
+    spec: dict[str, Any] | None
+    instances: list[Task]
+    """The first 1,000."""
+    attempts: list[AttemptDetail]
+    """The last 200, earliest first."""
+    why: list[str]
+
+
+class Log(Answer):
+    attempt: int | None
+    """Null while there is none."""
+    text: str
+    start: int
+    next: int
+    """The `start` of the next request."""
+    has_more: bool
+    """More has been saved already."""
+    is_complete: bool
+    """Nothing more will come."""
+
+
+class XCom(Answer):
+    key: str
+    map_index: int
+    size: int
+    text: str
+    """Its JSON, cut to 16 KiB."""
+    is_truncated: bool
+
+
+class XComs(Answer):
+    xcoms: list[XCom]
+    """The first 1,000."""
+
+
+class TaskResult(Answer):
+    state: TaskState
+    tries: int
+    xcom: dict[str, Any]
+
+
+class Result(Answer):
+    dag: str
+    state: RunState
+    tasks: dict[str, TaskResult]
+
+
+class Why(Answer):
+    lines: list[str]
+
+
+class ClearedRun(Answer):
+    run: RunBrief
+    tasks: list[str]
+
+
+class Cleared(Answer):
+    runs: list[ClearedRun]
+
+
+class PlannedRun(Answer):
+    logical_date: datetime
+    action: Literal["create", "redo", "keep"]
+
+
+class BackfillPlan(Answer):
+    name: str | None
+    """Null for a dry run."""
+    runs: list[PlannedRun]
+    is_truncated: bool
+
+
+class Backfill(Answer):
+    name: str
+    dag: str
+    cursor: datetime | None
+    active: int
+    succeeded: int
+    failed: int
+    kept: int
+    is_finished: bool
+    problem: str | None
+
+
+class Backfills(Answer):
+    backfills: list[Backfill]
+
+
+class Pool(Answer):
+    name: str
+    slots: int
+    description: str | None
+    used: int
+    waiting: int
+
+
+class Pools(Answer):
+    pools: list[Pool]
+
+
+class Entry(Answer):
+    key: str
+    value: str | None
+    """Null for a secret, and for a Variable whose name suggests one."""
+    description: str | None
+    conn_type: str | None = None
+
+
+class Entries(Answer):
+    entries: list[Entry]
+    may_edit: bool
