@@ -23,9 +23,6 @@
 {{- end }}
 
 {{- define "kubedag.rules.cluster" }}
-- apiGroups: [""]
-  resources: [nodes]
-  verbs: [get]
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
   verbs: [create]
