@@ -24,7 +24,7 @@ _METHODS = (
     *("xcom_pull", "variable_get", "variable_set", "variable_delete", "task_states"),
     *("runs", "trigger", "code_get", "code_put"),
 )
-_FOR_TEMPLATES = ("xcom_pull", "variable_get", "task_states")
+_FOR_TEMPLATES = ("xcom_pull", "variable_get", "task_states", "runs")
 
 
 class TaskCalls(Part):

@@ -13,15 +13,17 @@ _GIVEN = (
     "data_interval_start",
     "data_interval_end",
     "run_after",
-    "run_start_date",
-    "start_date",
-    "end_date",
-    "prev_data_interval_start_success",
-    "prev_data_interval_end_success",
-    "prev_start_date_success",
-    "prev_end_date_success",
-    "prev_execution_date_success",
+    "run_started_at",
+    "task_started_at",
 )
+# Each with the field that it takes from the latest earlier run that succeeded.
+PREVIOUS_SUCCESS = {
+    "prev_data_interval_start_success": "data_interval_start",
+    "prev_data_interval_end_success": "data_interval_end",
+    "prev_start_date_success": "started_at",
+    "prev_end_date_success": "ended_at",
+    "prev_execution_date_success": "logical_date",
+}
 Context = Mapping[str, Any]
 
 
@@ -74,14 +76,16 @@ _OBJECTS = {f"{prefix}execution_date": prefix for prefix in ("", "next_", "prev_
 DATE_NAMES = frozenset({*_GIVEN, *_TEXTS, *_OBJECTS})
 
 
+def date_of(context: Context, text: str | None) -> datetime | None:
+    return _pendulum(datetime.fromisoformat(text), _zone(context).key) if text else None
+
+
 def has_date(context: Context, name: str) -> bool:
-    if name.endswith("_success"):
-        return name in context  # None says that no run has succeeded yet
     return context.get(name if name in _GIVEN else "logical_date") is not None
 
 
 def date_named(context: Context, name: str) -> datetime | str | None:
-    if not has_date(context, name) or (name in _GIVEN and context[name] is None):
+    if not has_date(context, name):
         return None
     if name in _TEXTS:
         prefix, style = _TEXTS[name]

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Undefined
 from jinja2.defaults import DEFAULT_NAMESPACE
 
-from kubedag.templates.dates import DATE_NAMES, date_named, has_date
+from kubedag.templates.dates import DATE_NAMES, PREVIOUS_SUCCESS, date_named, date_of, has_date
 from kubedag.templates.dialect import Missing
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.record import Record, unknown_name
@@ -37,6 +37,7 @@ class Names:
             "params": dict,
             "map_index": lambda: -1,
             "test_mode": lambda: False,
+            **{name: partial(self._previous_success, field) for name, field in PREVIOUS_SUCCESS.items()},
         }
 
     def pick(self, names: Iterable[str]) -> dict[str, Any]:
@@ -87,8 +88,9 @@ class Names:
         return self._record(
             f"<TaskInstance: {context.get('dag_id')}.{context.get('task_id')} {context.get('run_id')}>",
             "dag_id task_id run_id try_number max_tries map_index log_url state pool",
-            "logical_date execution_date end_date",
-            start_date=partial(self._value, "start_date"),
+            "logical_date execution_date",
+            start_date=partial(self._value, "task_started_at"),
+            end_date=None,
             map_index=-1,
             state="running",
             xcom_pull=self._xcom_pull,
@@ -103,7 +105,7 @@ class Names:
             f"<DagRun: {context.get('dag_id')} {context.get('run_id')}>",
             "dag_id run_id run_type",
             "logical_date execution_date data_interval_start data_interval_end run_after",
-            start_date=partial(self._value, "run_start_date"),
+            start_date=partial(self._value, "run_started_at"),
             conf=context.get("conf") or {},
             # In a task's hook, `state` is the task's.
             state="running" if context.get("task_id") else context.get("state", "running"),
@@ -112,6 +114,10 @@ class Names:
             get_task_instances=self._get_task_instances,
             get_task_instance=self._get_task_instance,
         )
+
+    def _previous_success(self, field: str) -> Any:
+        runs = self._ask("runs", {"states": ["success"], "before": self._context.get("logical_date"), "limit": 1})
+        return date_of(self._context, runs[0][field]) if runs else None
 
     def _task_instance_key(self) -> str:
         day = date_named(self._context, "ds_nodash") or self._context.get("run_id")

@@ -1,0 +1,17 @@
+"""The store's and the engine's own tests, again on PostgreSQL."""
+
+import pytest
+
+from tests.engine.conftest import world  # noqa: F401
+from tests.engine.test_logs import *  # noqa: F403
+from tests.engine.test_repairs import *  # noqa: F403
+from tests.engine.test_scheduling import *  # noqa: F403
+from tests.engine.test_simulation import *  # noqa: F403
+from tests.engine.test_task_api import *  # noqa: F403
+from tests.engine.test_tasks import *  # noqa: F403
+from tests.store.test_store import *  # noqa: F403
+
+
+@pytest.fixture
+def database_url(postgres):
+    return postgres.url

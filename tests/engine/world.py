@@ -1,0 +1,261 @@
+"""The engine on a real database and a virtual clock, with scripted pods that outlive it.
+
+A task's `bash` is its script, in words: `sleep=5 fail=2 return="x"` takes five seconds, fails on its first two
+attempts, and then returns "x".
+"""
+
+import asyncio
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+
+from kubedag.engine.engine import Engine
+from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.engine.settings import Settings
+from kubedag.engine.views import Observer
+from kubedag.store import tables, xcoms
+from kubedag.store.store import Store
+from tests.engine.virtual_time import now
+
+NS = "team"
+
+
+def task(task_id, script="", upstream=(), **fields):
+    return {"id": task_id, "bash": script or "ok", "upstream": list(upstream), **fields}
+
+
+@dataclass
+class Pod:
+    name: str
+    run: object
+    task_id: str
+    map_index: int
+    job: dict
+    started_at: float
+    outcome: Outcome | None = None
+    ended_at: float | None = None
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def end(self, outcome):
+        if not self.outcome:
+            self.outcome, self.ended_at = outcome, now()
+            self.ended.set()
+
+
+class Cluster:
+    """A Runtime. `ledger` has every pod that ever ran."""
+
+    def __init__(self):
+        self.pods = {}
+        self.ledger = []
+        self.closed_runs = []
+        self.variables = {}
+        self.code = None
+        self._seen = Counter()
+
+    async def execute(self, attempt):
+        pod = self.pods.get(attempt.name)
+        if pod is None:
+            if attempt.handle:
+                return Outcome(Verdict.FAILED, "Lost")
+            if attempt.stop_requested.is_set():
+                return Outcome(Verdict.NOT_STARTED)
+            pod = self._create(attempt, (await attempt.launch()).job)
+            await asyncio.sleep(0.01)
+        attempt.created(pod.name)
+        attempt.started(pod.started_at)
+        waits = [asyncio.create_task(event.wait()) for event in (pod.ended, attempt.stop_requested)]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+        if not pod.outcome:
+            await asyncio.sleep(2)
+            pod.end(Outcome(Verdict.SUCCESS, exit_code=0))  # it handles SIGTERM
+        return pod.outcome
+
+    async def release(self, attempt):
+        await asyncio.sleep(0.01)
+        if attempt.name in self.pods and not attempt.log.cursor:
+            await attempt.log.write(f"log of {attempt.name}\n".encode(), "end")
+
+    async def discard(self, attempt):
+        await asyncio.sleep(0.01)
+        self.pods.pop(attempt.name, None)
+
+    async def sweep(self, keep):
+        self.pods = {name: pod for name, pod in self.pods.items() if name in keep}
+
+    async def close_run(self, run, workspace, succeeded):
+        await asyncio.sleep(0.01)
+        self.closed_runs.append(run.id)
+
+    async def read_code(self, run, code):
+        return self.code if code and not code.git else None
+
+    async def read_variable(self, namespace, key):
+        return self.variables.get(key)
+
+    async def authenticate(self, attempt, token):
+        return token == f"token-of-{attempt.name}"
+
+    def ran(self, task_id=None):
+        return [pod for pod in self.ledger if task_id in (None, pod.task_id)]
+
+    def peak(self, pods=None):
+        edges = [edge for pod in pods or self.ledger for edge in ((pod.started_at, 1), (pod.ended_at, -1))]
+        level = highest = 0
+        for _, change in sorted(edges):
+            level += change
+            highest = max(highest, level)
+        return highest
+
+    def _create(self, attempt, job):
+        pod = self.pods[attempt.name] = Pod(attempt.name, attempt.run, attempt.task_id, attempt.map_index, job, now())
+        self.ledger.append(pod)
+        words = dict(word.partition("=")[::2] for word in job["spec"].get("script", "").split())
+        self._seen[attempt.run.id, attempt.task_id, attempt.map_index] += 1
+        outcome = _scripted(pod, words, self._seen[attempt.run.id, attempt.task_id, attempt.map_index])
+        asyncio.get_running_loop().call_later(float(words.get("sleep", 1)), pod.end, outcome)
+        return pod
+
+
+def _scripted(pod, words, count):
+    context = pod.job["context"]
+    if pod.job["kind"] == "git":
+        return Outcome(Verdict.SUCCESS, xcoms={"return_value": b'{"archive": "abc", "commit": "c1"}'})
+    if count <= int(words.get("unstarted", 0)):
+        return Outcome(Verdict.NOT_STARTED, "Preempted")
+    fails_here = words.get("fail_on") in (context["logical_date"][:10], str(context.get("item")))
+    if count <= int(words.get("fail", 0)) or fails_here:
+        return Outcome(Verdict.FAILED, "Error", "exit code 1", 1, {"partial": b"1"})
+    if "skip" in words:
+        return Outcome(Verdict.SKIPPED, exit_code=99)
+    value = words.get("return") or json.dumps(context.get("item", pod.name))
+    return Outcome(Verdict.SUCCESS, exit_code=0, xcoms={"return_value": value.encode()})
+
+
+class FlakyStore(Store):
+    """Takes a moment over everything, and can be down, or lose the answer to a commit that held."""
+
+    is_down = False
+    loses_answers = 0
+
+    async def _on(self, threads, work, *arguments):
+        await asyncio.sleep(0.002)
+        if self.is_down:
+            raise OperationalError("", None, ConnectionError("down"))
+        result = work(*arguments)
+        await asyncio.sleep(0.002)
+        if self.loses_answers and work == self._commit:
+            self.loses_answers -= 1
+            raise OperationalError("", None, ConnectionError("reset"))
+        return result
+
+
+class Seen(Observer):
+    def __init__(self):
+        self.dags, self.runs, self.backfills = {}, {}, {}
+
+    def dag_changed(self, dag):
+        self.dags[dag.name] = dag
+
+    def run_changed(self, run):
+        self.runs[run.ref.id] = run
+
+    def backfill_changed(self, backfill):
+        self.backfills[backfill.name] = backfill
+
+
+class World:
+    def __init__(self, url):
+        self.url = url
+        self.cluster = Cluster()
+        self.seen = Seen()
+        self.specs, self.pools, self.backfills = {}, {}, {}
+        self.settings = {}
+        self.store = FlakyStore.open(url)
+        self.engine = None
+
+    async def start(self, **settings):
+        self.settings |= settings
+        self.store = FlakyStore(self.store.database)
+        self.engine = Engine(self.store, self.cluster, Settings(clock=now, **self.settings), [self.seen])
+        await self.engine.load()
+        for (namespace, name), spec in self.specs.items():
+            self.engine.apply_dag(namespace, name, spec)
+        for name, slots in self.pools.items():
+            self.engine.apply_pool(NS, name, slots)
+        for name, spec in self.backfills.items():
+            self.engine.apply_backfill(NS, name, name, spec)
+        await self.engine.start()
+
+    async def crash(self):
+        """What was not committed is lost."""
+        self.engine._writer.cancel()
+        await asyncio.wait([self.engine._writer])
+        await self.engine.close()
+
+    async def restart(self, after=0, **settings):
+        await self.crash()
+        await asyncio.sleep(after)
+        await self.start(**settings)
+
+    def apply(self, *tasks, name="d", namespace=NS, **fields):
+        self.specs[namespace, name] = {"tasks": list(tasks), **fields}
+        self.engine.apply_dag(namespace, name, self.specs[namespace, name])
+
+    def pool(self, name, slots):
+        self.pools[name] = slots
+        self.engine.apply_pool(NS, name, slots)
+
+    def backfill(self, name, spec):
+        self.backfills[name] = spec
+        self.engine.apply_backfill(NS, name, name, spec)
+
+    async def trigger(self, name="d", namespace=NS, **request):
+        return (await self.engine.trigger(namespace, name, **request)).ref.id
+
+    async def run(self, *tasks, **fields):
+        self.apply(*tasks, **fields)
+        run = await self.trigger(fields.get("name", "d"))
+        await self.idle()
+        return run
+
+    async def idle(self, within=30 * 86400):
+        pause, deadline = 0.1, now() + within
+        while True:
+            await asyncio.sleep(pause)
+            if not self.engine.runs.open:
+                return await self.engine.settled()
+            assert now() < deadline, [
+                self.engine.explain(r.namespace, r.dag, r.id) for r in self.engine.runs.open.values()
+            ]
+            pause *= 1.2
+
+    def rows(self, table, **where):
+        table = getattr(tables, table)
+        return self.query(lambda sql: sql.execute(select(table).filter_by(**where).order_by(*table.primary_key)).all())
+
+    def query(self, query):
+        with self.store.database.connect() as sql:
+            return query(sql)
+
+    def run_row(self, run):
+        return self.rows("runs", id=run)[0]
+
+    def task_row(self, run, task_id, map_index=-1):
+        return self.rows("tasks", run=run, task_id=task_id, map_index=map_index)[0]
+
+    def states(self, run):
+        return {row.task_id: row.state for row in self.rows("tasks", run=run, map_index=-1)}
+
+    def dates(self, **where):
+        return [f"{row.logical_date:%m-%d %H:%M}" for row in self.rows("runs", **where)]
+
+    def xcom(self, run, task_id, key="return_value"):
+        return json.loads(self.query(lambda sql: xcoms.pull(sql, run, task_id, key)))

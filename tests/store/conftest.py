@@ -1,0 +1,3 @@
+from tests.engine.conftest import database_url
+
+__all__ = ["database_url"]

@@ -1,0 +1,84 @@
+import asyncio
+
+import pytest
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import select, text
+
+from kubedag.store import schema, tables
+from kubedag.store.database import StoreError, connect
+from kubedag.store.journal import Journal
+from kubedag.store.store import Fenced, Store
+
+
+@pytest.fixture
+def open_store(database_url):
+    stores = []
+
+    def open_store():
+        stores.append(Store.open(database_url))
+        return stores[-1]
+
+    yield open_store
+    for store in stores:
+        store.close()
+
+
+def variable(key, value="v", description=None):
+    return {"namespace": "n", "key": key, "value": value, "description": description, "updated_at": 0}
+
+
+def keys(sql):
+    return sql.scalars(select(tables.variables.c.key).order_by("key")).all()
+
+
+def test_the_migrations_build_the_same_schema_as_the_tables(database_url):
+    database = connect(database_url)
+    with database.begin() as connection:
+        config = schema.alembic_config(connection)
+        command.upgrade(config, "head")
+        assert ScriptDirectory.from_config(config).get_current_head() == schema.HEAD
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+    database.dispose()
+
+
+def test_a_database_newer_than_the_code_is_refused(open_store):
+    with open_store().database.begin() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(StoreError, match="newer"):
+        open_store()
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://host/db", "sqlite://"])
+def test_an_unusable_url_is_refused(url):
+    with pytest.raises(StoreError, match="database"):
+        Store.open(url)
+
+
+async def test_a_deposed_leader_cannot_write_and_run_ids_go_on(open_store):
+    old, new = open_store(), open_store()
+    await old.take_over()
+    first = old.new_run_id()
+    await old.commit([(tables.variables, [variable("before")])])
+    await new.take_over()
+    with pytest.raises(Fenced):
+        await old.commit([(tables.variables, [variable("after")])])
+    assert await new.read(keys) == ["before"]
+    assert (new.id, new.new_run_id()) == (old.id, first + 1)
+
+
+async def test_a_group_keeps_the_order_of_its_writes_and_takes_any_text(open_store):
+    store = open_store()
+    await store.take_over()
+    journal = Journal(store)
+    writer = asyncio.create_task(journal.run())
+    journal.put(tables.variables, variable("dropped"))
+    journal.execute(tables.variables.delete())
+    journal.put(tables.variables, variable("kept", "first"))
+    journal.put(tables.variables, variable("kept", "second", "nul \0 and half a pair \ud800"))
+    await journal.committed()
+    writer.cancel()
+    [row] = await store.read(lambda sql: sql.execute(select(tables.variables)).all())
+    assert (row.key, row.value, row.description) == ("kept", "second", "nul \ufffd and half a pair ?")
