@@ -1,35 +1,160 @@
 """Turns Airflow DAG files into manifests. This module imports no Airflow: a child process does."""
 
 import importlib.util
+import json
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kubedag.resources.values import Json
+from kubedag.airflow.dialect import Dialect, choose_dialect
+from kubedag.airflow.findings import findings
+from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file
+from kubedag.airflow.readings import DagReading, Reading, resource_name
+from kubedag.airflow.sources import Sources
+from kubedag.airflow.translate.order import FileOrder, Order
+from kubedag.resources.values import API_VERSION, Json
+
+__all__ = ["CompileError", "FileReport", "MissingExtra", "compile_paths", "looks_like_dag_file"]
+
+TIME_LIMIT = 30.0
 
 
-class MissingExtra(Exception):
+class CompileError(Exception):
+    """No file could be looked at."""
+
+
+class MissingExtra(CompileError):
     def __init__(self) -> None:
         super().__init__(
-            "Airflow DAG files need kubedag's airflow extra. In kubedag's source folder, run: pip install '.[airflow]'"
+            "Airflow DAG files need the extra kubedag[airflow]. In kubedag's source folder, run: "
+            "pip install '.[airflow]'"
         )
 
 
 @dataclass(slots=True)
 class FileReport:
     path: Path
-    root: Path  # the folder that tasks start in and import from
-    manifests: list[Json] = field(default_factory=list)
+    code: CodeFolder
+    manifests: list[Json] = field(default_factory=list)  # Dags, with no `code` yet, and their Pools
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def root(self) -> Path:
+        """The folder that tasks start in and import from."""
+        return self.code.root
 
-def looks_like_dag_file(path: Path) -> bool:
-    """Airflow's own test, by which it passes over a folder's helper modules without running them."""
-    text = path.read_bytes().lower() if path.suffix == ".py" else b""
-    return b"airflow" in text and (b"dag" in text or b"asset" in text)
 
+def compile_paths(
+    paths: list[Path],
+    dialect: int | None = None,
+    variables: Path | None = None,
+    *,
+    scheduling: bool = True,
+    workspace: Sequence[str] | None = None,
+    image: str | None = None,
+    time_limit: float = TIME_LIMIT,
+) -> list[FileReport]:
+    """A report for each DAG file among these files and folders.
 
-def compile_paths(paths: list[Path], dialect: int | None = None, variables: Path | None = None) -> list[FileReport]:
-    if importlib.util.find_spec("airflow") is None:
+    Without `scheduling` the Dags are only run by hand, so a schedule that is unclear or unsupported is a note.
+    """
+    spec = importlib.util.find_spec("airflow")
+    if spec is None or spec.origin is None:  # a folder named airflow would pass for a package
         raise MissingExtra
-    raise NotImplementedError
+    sources = Sources()
+    orders: dict[Path, FileOrder] = {}
+    reports: list[tuple[FileReport, Dialect, bool]] = []
+    for given in paths:
+        path = given.resolve()
+        files = dag_files(path) if path.is_dir() else [path]
+        code = code_folder(files, path if path.is_dir() else path.parent, sources)
+        for file in files:
+            if file not in orders:
+                texts = sources.with_helpers(file, code.root)
+                chosen = choose_dialect(texts, dialect)
+                orders[file] = FileOrder.of(texts, code.root, chosen.version)
+                report = FileReport(given / file.relative_to(path), code, notes=findings(texts, code.root))
+                reports.append((report, chosen, file == path))
+    order = Order(list(orders.values()), _read_variables(variables), list(workspace or ()), image, time_limit)
+    owners: dict[str, str] = {}
+    kept = []
+    for (report, chosen, is_named), reading in zip(reports, _read(order) if orders else [], strict=True):
+        if reading.dags or reading.error:
+            _fill(report, reading, chosen, scheduling, owners)
+        elif is_named and len(paths) == 1:
+            report.errors.append("it defines no DAG")
+        else:
+            continue
+        kept.append(report)
+    return kept
+
+
+def _read_variables(path: Path | None) -> dict[str, str]:
+    """The JSON of `airflow variables export`, or the same as YAML."""
+    import yaml
+
+    try:
+        values = yaml.safe_load(path.read_bytes()) if path else {}
+    except (OSError, yaml.YAMLError) as error:
+        # A parser's message would quote the file, which may hold secrets.
+        raise CompileError(f"{path}: {getattr(error, 'strerror', 'it is neither JSON nor YAML')}") from None
+    if not isinstance(values, dict):
+        raise CompileError(f"{path}: --variables needs a mapping from keys to values")
+    return {
+        str(key): value if isinstance(value, str) else json.dumps(value, default=str) for key, value in values.items()
+    }
+
+
+def _read(order: Order) -> list[Reading]:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "kubedag.airflow.translate.reader"],
+        input=pickle.dumps(order),
+        env=os.environ | {"PYTHONHASHSEED": "0"},  # a file may loop over a set
+        capture_output=True,
+    )
+    if done.returncode:
+        raise CompileError(f"Airflow could not be loaded:\n{done.stderr.decode(errors='replace')[-2000:]}")
+    readings: list[Reading] = pickle.loads(done.stdout)
+    return readings
+
+
+def _fill(report: FileReport, reading: Reading, dialect: Dialect, scheduling: bool, owners: dict[str, str]) -> None:
+    report.notes[:0] = [str(dialect), *reading.notes]
+    if reading.error:
+        report.errors.append(reading.error)
+    for dag in reading.dags:
+        if dialect.is_guess and dag.depends_on_dialect:
+            dag.schedule_errors.append(
+                f"{dialect.why}, and they read this schedule differently: `ds` moves by one period, and catchup has "
+                "another default. Pass --dialect 2 or --dialect 3, or add the line `# kubedag: dialect=2` to the file"
+            )
+        (dag.errors if scheduling else dag.notes).extend(dag.schedule_errors)
+        name, owner = resource_name(dag.dag_id), f"{dag.dag_id} in {report.path}"
+        if owners.setdefault(name, owner) != owner:
+            dag.errors.append(f'its name "{name}" is taken by {owners[name]}')
+        if not dag.errors:
+            report.manifests += _manifests(name, dag)
+        report.errors += [f"{dag.dag_id}: {error}" for error in dag.errors]
+        report.notes += [f"{dag.dag_id}: {note}" for note in dag.notes]
+
+
+def _manifests(name: str, dag: DagReading) -> list[Json]:
+    from kubedag.resources.checks import check_dag
+
+    spec, problems = check_dag(dag.spec)
+    for problem in problems:
+        (dag.notes if problem.is_warning else dag.errors).append(str(problem))
+    if spec is None:
+        return []
+    tasks = dag.spec.pop("tasks")
+    pools = [_resource("Pool", pool, {"slots": slots}) for pool, slots in dag.pools.items()]
+    return [*pools, _resource("Dag", name, dag.spec | {"tasks": tasks})]
+
+
+def _resource(kind: str, name: str, spec: Json) -> Json:
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}

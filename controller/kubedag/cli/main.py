@@ -17,6 +17,7 @@ COMMANDS = {
     "plan": "plan:plan",
     "controller": "controller:controller",
     "graph": "graph:graph",
+    "compile": "compile:compile_files",
 }
 
 

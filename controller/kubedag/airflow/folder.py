@@ -1,0 +1,124 @@
+"""Which files of a dags folder are DAG files, and which are shipped to the tasks."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kubedag.airflow.sources import Sources, search_path
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+    Rules = list[tuple[Path, GitIgnoreSpec]]
+
+# What DAG files may import from, in a project that is laid out for Airflow.
+_PROJECT_FOLDERS = ("dags", "include", "plugins")
+
+
+@dataclass(frozen=True)
+class CodeFolder:
+    root: Path
+    only: tuple[str, ...] = ()  # the subfolders to ship, where the user did not name `root` itself
+
+    def files(self) -> list[Path]:
+        tops = [self.root / name for name in self.only] or [self.root]
+        found = [path for top in tops if top.is_dir() for path in visible_files(top)]
+        # A link must not smuggle in what is left out.
+        known = set(found)
+        return [path for path in found if not path.is_symlink() or path.resolve() in known]
+
+
+def looks_like_dag_file(path: Path) -> bool:
+    """Airflow's own test, by which it passes over a folder's helper modules without running them."""
+    text = path.read_bytes().lower() if path.suffix == ".py" else b""
+    return b"airflow" in text and (b"dag" in text or b"asset" in text)
+
+
+def dag_files(folder: Path) -> list[Path]:
+    """In a project, only `dags` holds DAG files."""
+    top = folder / "dags" if (folder / "dags").is_dir() else folder
+    files = [path for path in visible_files(top) if path.is_file() and looks_like_dag_file(path)]
+    return [path for path in files if not _is_airflow_ignored(path, top)]
+
+
+def code_folder(files: list[Path], start: Path, sources: Sources) -> CodeFolder:
+    """`start`, or a wider folder if that holds more of what the files import."""
+    candidates = [CodeFolder(start)]
+    if dags := next((folder for folder in (start, *start.parents) if folder.name == "dags"), None):
+        candidates += [CodeFolder(dags), CodeFolder(dags.parent, _PROJECT_FOLDERS)]
+
+    def reach(code: CodeFolder) -> int:
+        shipped = [code.root / name for name in code.only] or [code.root]
+        helpers = {source.path for file in files for source in sources.with_helpers(file, code.root)}
+        return sum(any(map(path.is_relative_to, shipped)) for path in helpers) + _needs_plugins(files, code, sources)
+
+    return max(candidates, key=reach)
+
+
+def _needs_plugins(files: list[Path], code: CodeFolder, sources: Sources) -> bool:
+    """Airflow 1.10 let files import a plugin's classes from airflow.operators itself."""
+    imports = (name for file in files for name in sources.read(file).imports)
+    has_plugins = code.root / "plugins" in search_path(code.root, code.root)
+    return has_plugins and any(re.fullmatch(r"airflow\.(operators|hooks|sensors)\.[A-Z]\w+", name) for name in imports)
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """In a fixed order, the files that are neither hidden nor ignored by Git."""
+    above = list(folder.parents)
+    repository = next((path for path in (folder, *above) if (path / ".git").exists()), None)
+    rules: Rules = []
+    if repository:
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        rules += _rules(repository, config / "git/ignore") + _rules(repository, repository / ".git/info/exclude")
+        for parent in reversed([path for path in above if path.is_relative_to(repository)]):
+            rules += _rules(parent, parent / ".gitignore")
+    # The user named this folder, so it counts even if it is ignored as a whole.
+    return _walk(folder, [rule for rule in rules if not _is_ignored(folder, [rule])])
+
+
+def _walk(folder: Path, rules: "Rules") -> Iterator[Path]:
+    rules = rules + _rules(folder, folder / ".gitignore")
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "__pycache__" or _is_ignored(path, rules):
+            continue
+        if path.is_symlink() or path.is_file():
+            yield path
+        elif path.is_dir() and not (path / "pyvenv.cfg").exists():
+            yield from _walk(path, rules)
+
+
+def _rules(base: Path, file: Path) -> "Rules":
+    from pathspec import GitIgnoreSpec
+
+    return [(base, GitIgnoreSpec.from_lines(file.read_text().splitlines()))] if file.is_file() else []
+
+
+def _is_ignored(path: Path, rules: "Rules") -> bool:
+    slash = "/" if path.is_dir() else ""
+    for base, spec in reversed(rules):
+        if path != base and (verdict := spec.check_file(f"{path.relative_to(base)}{slash}").include) is not None:
+            return verdict
+    return False
+
+
+def _is_airflow_ignored(path: Path, top: Path) -> bool:
+    """A line of .airflowignore is a regular expression in Airflow 2, and a glob in 3. Its stars tell which."""
+    from pathspec import GitIgnoreSpec
+
+    for folder in path.parents[: len(path.relative_to(top).parts)]:
+        if not (file := folder / ".airflowignore").is_file():
+            continue
+        name = str(path.relative_to(folder))
+        lines = [line for text in file.read_text().splitlines() if (line := text.partition("#")[0].strip())]
+        if GitIgnoreSpec.from_lines(lines).match_file(name):
+            return True
+        for line in lines:
+            try:
+                if not re.search(r"(?<![.)\]])\*", line) and re.search(line, name):
+                    return True
+            except re.error:
+                continue  # only a glob
+    return False

@@ -1,0 +1,13 @@
+"""The one DAG file that this process loads, for the patches that depend on it."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Current:
+    dialect: int = 3
+    file: str = ""
+    lost: dict[str, None] = field(default_factory=dict)  # an ordered set of notes on keywords that were dropped
+
+
+current = Current()

@@ -1,0 +1,93 @@
+"""Makes the modules in the table of old spellings importable, and patches others when they are first imported."""
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+
+from kubedag.airflow.spellings import MODULES, NAMES, PACKAGES
+
+Patches = Mapping[str, Sequence[Callable[[ModuleType], None]]]
+_PLUGIN_PACKAGES = ("airflow.operators", "airflow.hooks", "airflow.sensors")
+
+
+def install(patches: Patches) -> None:
+    finder = _Finder(patches)
+    sys.meta_path.insert(0, finder)
+    for name in [name for name in {*MODULES, *patches} if name in sys.modules]:
+        finder.adapt(sys.modules[name])
+
+
+class _Finder(MetaPathFinder):
+    def __init__(self, patches: Patches) -> None:
+        self._patches = patches
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in MODULES and name not in PACKAGES and name not in self._patches:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is None and (name in MODULES or name in PACKAGES):
+            return ModuleSpec(name, _Loader(None, self.adapt), is_package=True)
+        if spec and spec.loader:
+            spec.loader = _Loader(spec.loader, self.adapt)
+        return spec
+
+    def adapt(self, module: ModuleType) -> None:
+        if module.__name__ in MODULES:
+            _fill_gaps(module)
+        for patch in self._patches.get(module.__name__, ()):
+            patch(module)
+
+
+class _Loader(Loader):
+    def __init__(self, real: Loader | None, then: Callable[[ModuleType], None]) -> None:
+        self._real, self._then = real, then
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._real:
+            self._real.exec_module(module)
+        self._then(module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+def _fill_gaps(module: ModuleType) -> None:
+    own = vars(module).get("__getattr__")
+    homes = MODULES[module.__name__].split()
+    is_plugin_package = module.__name__ in _PLUGIN_PACKAGES
+
+    def find(name: str) -> Any:
+        if own:
+            with suppress(AttributeError):
+                return own(name)
+        if name == "__all__" and homes and "__file__" not in vars(module):
+            public = [each for each in dir(importlib.import_module(homes[0])) if not each.startswith("_")]
+            return public + [old for old, new in NAMES.items() if new in public]
+        # In a package, a name in lower case is a module that is about to be imported.
+        if not name.startswith("_") and not (is_plugin_package and name.islower()):
+            new = NAMES.get(name, name)
+            if new in vars(module):
+                return vars(module)[new]
+            if is_plugin_package and (found := _from_plugins(name)):
+                return found
+            for home in homes:
+                with suppress(AttributeError):
+                    return getattr(importlib.import_module(home), new)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = find
+
+
+def _from_plugins(name: str) -> Any:
+    """Airflow 1.10 added the classes of plugins to its own packages."""
+    from airflow import plugins_manager
+
+    plugins, _ = plugins_manager._get_plugins()
+    kinds = ("operators", "hooks", "sensors")
+    classes = (each for plugin in plugins for kind in kinds for each in getattr(plugin, kind, ()))
+    return next((each for each in classes if getattr(each, "__name__", None) == name), None)

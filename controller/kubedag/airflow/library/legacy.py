@@ -1,0 +1,57 @@
+"""What Airflow has removed with no successor of the same shape."""
+
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any, NoReturn
+
+from airflow.sdk import BaseOperator, timezone
+
+from kubedag.airflow.spellings import SQL_OPERATORS
+
+# The old SnowflakeOperator took these itself. They are its hook's now.
+_SNOWFLAKE_HOOK = ("warehouse", "database", "role", "schema", "authenticator", "session_parameters")
+
+
+class Unsupported(Exception):
+    pass
+
+
+def days_ago(n: int, hour: int = 0, minute: int = 0, second: int = 0, microsecond: int = 0) -> datetime:
+    today: datetime = timezone.utcnow().replace(hour=hour, minute=minute, second=second, microsecond=microsecond)
+    return today - timedelta(days=n)
+
+
+def apply_defaults(function: Any) -> Any:
+    """Every operator's __init__ gets the defaults by itself now."""
+    return function
+
+
+class SubDagOperator(BaseOperator):
+    def __new__(cls, *_: Any, **__: Any) -> NoReturn:
+        raise Unsupported("SubDAGs cannot work: Airflow 3 has removed them. Put their tasks in a TaskGroup")
+
+
+@cache
+def __getattr__(name: str) -> type:
+    if name not in SQL_OPERATORS:
+        raise AttributeError(name)
+    from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+
+    kind = SQL_OPERATORS[name]
+    field = f"{kind}_conn_id"
+
+    def __init__(self: Any, **kwargs: Any) -> None:
+        default_args = kwargs["default_args"]
+        conn_id = kwargs.pop(field, None) or default_args.get(field) or kwargs.get("conn_id") or f"{kind}_default"
+        if kind == "snowflake":
+            kwargs["hook_params"] = {key: kwargs.pop(key) for key in _SNOWFLAKE_HOOK if key in kwargs}
+            kwargs.setdefault("split_statements", True)
+        if settings := kwargs.pop("runtime_parameters", None):
+            kwargs["hook_params"] = {"options": " ".join(f"-c {key}={value}" for key, value in settings.items())}
+        SQLExecuteQueryOperator.__init__(self, **kwargs | {"conn_id": conn_id})
+
+    alias = property(lambda self: self.conn_id, lambda self, value: setattr(self, "conn_id", value))
+    members = {"__init__": __init__, "__module__": __name__, field: alias}
+    operator: type = type(SQLExecuteQueryOperator)(name, (SQLExecuteQueryOperator,), members)
+    vars(vars(operator)["__init__"])["_BaseOperatorMeta__param_names"] |= {field, "runtime_parameters"}
+    return operator

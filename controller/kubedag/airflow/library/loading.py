@@ -1,0 +1,42 @@
+"""Runs a DAG file and collects its DAGs, the same way for the compiler and for a task."""
+
+import hashlib
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG
+from airflow.sdk.definitions._internal.contextmanager import DagContext
+from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
+
+from kubedag.airflow import spellings
+from kubedag.airflow.library.current import current
+from kubedag.airflow.sources import search_path
+
+
+def use_dialect(dialect: int) -> None:
+    current.dialect = dialect
+    if dialect < 3:
+        KNOWN_CONTEXT_KEYS.update(spellings.CONTEXT_KEYS)  # TaskFlow fills these parameters by itself
+
+
+def load_dags(file: Path, root: Path, dialect: int) -> list[Any]:
+    use_dialect(dialect)
+    current.file = str(file)
+    # Last, as in Airflow, so that a DAG file named email.py hides no library.
+    sys.path += [str(folder) for folder in search_path(root, file)]
+    name = f"unusual_prefix_{hashlib.sha256(bytes(file.relative_to(root))).hexdigest()[:40]}_{file.stem}"
+    spec = importlib.util.spec_from_file_location(name.replace(".", "_").replace("-", "_"), file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    DagContext.current_autoregister_module_name = spec.name
+    spec.loader.exec_module(module)
+    found = [dag for dag, _ in DagContext.autoregistered_dags]
+    found += [value for value in vars(module).values() if isinstance(value, DAG)]
+    DagContext.current_autoregister_module_name = None
+    dags = sorted({id(dag): dag for dag in found}.values(), key=lambda dag: dag.dag_id)
+    for dag in dags:
+        dag.fileloc = str(file)
+        dag.relative_fileloc = str(file.relative_to(root))
+    return dags

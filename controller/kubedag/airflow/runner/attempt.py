@@ -1,0 +1,156 @@
+"""Finds the operator that a job names, runs it or its callbacks, and reports how that ended."""
+
+import os
+import signal
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import structlog
+from airflow.sdk import DAG, BaseOperator, TaskInstanceState
+from airflow.sdk._shared.module_loading import import_string
+from airflow.sdk.definitions.context import _AIRFLOW_PARSING_CONTEXT_DAG_ID, _AIRFLOW_PARSING_CONTEXT_TASK_ID
+from airflow.sdk.execution_time import task_runner
+
+from kubedag.agent.errors import Problem
+from kubedag.agent.session import Session
+from kubedag.airflow.library.loading import load_dags, use_dialect
+from kubedag.airflow.runner.callbacks import run_callbacks
+from kubedag.airflow.runner.deferral import resume_after, time_to_wake
+from kubedag.airflow.runner.groups import held_back
+from kubedag.airflow.runner.instance import instance_of
+from kubedag.airflow.runner.subprocesses import serve_subprocesses
+from kubedag.airflow.runner.supervisor import Supervisor
+
+
+class _Log:
+    """The SDK's log, without the markers that fold it in Airflow's pages."""
+
+    def __init__(self) -> None:
+        self._log = structlog.get_logger(logger_name="task")
+
+    def info(self, event: str, *args: Any, **fields: Any) -> None:
+        if not event.startswith(("::group::", "::endgroup::", "Pushing xcom")):
+            self._log.info(event, *args, **fields)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
+
+
+def run_attempt(session: Session) -> None:
+    supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(session)
+    if session.job["kind"] == "operator":
+        task = _operator(session)
+    else:
+        supervisor.xcoms.dag = dag = _load_dag(session)
+        task_id = session.spec.get("taskId") or session.context["task_id"]
+        if not session.spec.get("taskId") and task_id not in dag.task_dict:
+            task_id = dag.leaves[-1].task_id
+        if task_id not in dag.task_dict:
+            raise Problem(_changed(session, f'the task "{task_id}"'))
+        task = dag.task_dict[task_id]
+    if session.spec.get("callback"):
+        run_callbacks(session, instance_of(session, task), _Log())
+    elif not held_back(session, task):
+        _execute(session, supervisor, task)
+
+
+def _load_dag(session: Session) -> Any:
+    spec = session.spec
+    root = Path(session.code or ".").absolute()
+    file = root / spec["file"]
+    if not file.is_file():
+        raise Problem(f"The Dag's code has no file {spec['file']}")
+    os.environ[_AIRFLOW_PARSING_CONTEXT_DAG_ID] = spec["dagId"]
+    os.environ[_AIRFLOW_PARSING_CONTEXT_TASK_ID] = spec.get("taskId", "")
+    for dag in load_dags(file, root, spec["dialect"]):
+        if dag.dag_id == spec["dagId"]:
+            task_runner._register_deserialization_allowed_classes(dag, _Log())
+            return dag
+    raise Problem(_changed(session, f'the DAG "{spec["dagId"]}"'))
+
+
+def _changed(session: Session, what: str) -> str:
+    return (
+        f"{session.spec['file']} does not define {what} here. If Variables or the environment decide its tasks, "
+        "compile it with the values that they have here"
+    )
+
+
+def _operator(session: Session) -> Any:
+    use_dialect(2)  # like a manifest's templates, it has the old names and the old xcom_pull
+    sys.path += [session.code] if session.code else []
+    path, context = session.spec["class"], session.context
+    try:
+        cls = import_string(path.replace(":", "."))
+    except ImportError as error:
+        raise Problem(f"The operator {path} cannot be imported: {error}. Is its provider in the image?") from None
+    if not (isinstance(cls, type) and issubclass(cls, BaseOperator)):
+        raise Problem(f"{path} is not an Airflow operator")
+    with DAG(_airflow_id(context["dag_id"]), schedule=None, params=context["params"]) as dag:
+        dag.fileloc = os.path.abspath("dag.py")  # template files are found beside it
+        return cls(task_id=_airflow_id(context["task_id"]), **session.spec["args"])
+
+
+def _airflow_id(text: str) -> str:
+    return "".join(each if each.isalnum() or each in "_-." else "_" for each in text) or "hook"
+
+
+def _execute(session: Session, supervisor: Supervisor, task: Any) -> None:
+    log = _Log()
+    task_runner._prepare = _then_take_over(task_runner._prepare, supervisor)
+    if not task.is_mapped:
+        task.resolve_template_files()
+    resumption: dict[str, Any] = {}
+    while True:
+        ti = instance_of(session, task, **resumption)
+        context = ti.get_template_context()
+        state, message, error = task_runner.run(ti, context, log)
+        if state != TaskInstanceState.DEFERRED:
+            break
+        if wake := time_to_wake(ti, message):
+            session.finish("not_yet", again_at=wake)
+            return
+        resumption = resume_after(ti, message)
+    _report(session, supervisor, state, message, error)
+    context["exception"] = error
+    task_runner.finalize(ti, state, context, log, error)
+
+
+def _then_take_over(prepare: Any, supervisor: Supervisor) -> Any:
+    """The SDK's own handler of SIGTERM, which it has just set, would let the task go on."""
+    own_pid = os.getpid()
+
+    def prepare_and_take_over(ti: Any, log: Any, context: Any) -> Any:
+        def stop(*_: object) -> None:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            try:
+                if os.getpid() == own_pid:
+                    ti.task.on_kill()
+            finally:
+                signal.raise_signal(signal.SIGTERM)
+
+        signal.signal(signal.SIGTERM, stop)
+        result = prepare(ti, log, context)
+        if hasattr(ti.task, "expect_airflow"):
+            serve_subprocesses(supervisor)
+        return result
+
+    return prepare_and_take_over
+
+
+def _report(session: Session, supervisor: Supervisor, state: Any, message: Any, error: BaseException | None) -> None:
+    if state == TaskInstanceState.SUCCESS:
+        session.finish("success", skips=supervisor.skips)
+    elif state == TaskInstanceState.SKIPPED:
+        session.finish("skipped")
+    elif state == TaskInstanceState.UP_FOR_RESCHEDULE:
+        session.finish("not_yet", again_at=max(message.reschedule_date, datetime.now(UTC)).timestamp())
+    elif state == TaskInstanceState.AWAITING_INPUT:
+        session.finish("failed", "kubedag cannot ask a person for input", reason="Unsupported", may_retry=False)
+    else:
+        text = f"{type(error).__name__}: {error}" if error else "The operator failed: see its log"
+        reasons = {"AirflowTaskTimeout": "Timeout", "AirflowSensorTimeout": "SensorTimeout"}
+        reason = error.reason if isinstance(error, Problem) else reasons.get(type(error).__name__, "")
+        session.finish("failed", text, reason=reason, may_retry=state == TaskInstanceState.UP_FOR_RETRY)

@@ -1,0 +1,103 @@
+"""The SDK's requests about XComs, in terms of the task API's single `xcom_pull`."""
+
+import json
+from functools import cache
+from typing import Any
+
+from airflow.sdk import serde
+from airflow.sdk.bases.skipmixin import XCOM_SKIPMIXIN_KEY
+from airflow.sdk.execution_time import comms
+from airflow.sdk.execution_time.xcom import XCom
+
+from kubedag.agent.errors import Problem
+from kubedag.agent.session import Session
+from kubedag.agent.xcom import encode
+
+ABSENT = object()
+
+
+class Xcoms:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.dag: Any = None
+        self._all_once = cache(self._all)  # a lazy sequence asks for its items one by one
+        serialize = XCom.serialize_value
+        # A manifest's other tasks read an `operator` task's XComs, so those are plain JSON.
+        convert = _as_plain if session.job["kind"] == "operator" else _without_numpy
+        XCom.serialize_value = staticmethod(lambda value, **where: serialize(convert(value), **where))
+
+    def SetXCom(self, msg: Any) -> None:
+        own = self._session.context
+        if (
+            self.dag
+            and (msg.task_id, msg.run_id) != (own["task_id"], own["run_id"])
+            and "callback" not in self._session.spec
+        ):
+            raise Problem("A task can push only its own XComs")
+        # These serve Airflow's pages and its scheduler.
+        if msg.key.startswith("_link_") or (msg.key == XCOM_SKIPMIXIN_KEY and own["map_index"] < 0):
+            return
+        value = msg.value
+        if msg.mapped_length is not None and isinstance(value, dict) and value.get(serde.CLASSNAME) == "builtins.tuple":
+            value = value[serde.DATA]  # the engine counts the items
+        self._session.xcom_push(msg.key, value)
+
+    def DeleteXCom(self, msg: Any) -> None:
+        self._session.xcom_delete(msg.key)
+
+    def GetXCom(self, msg: Any) -> Any:
+        index = msg.map_index if msg.map_index is not None and msg.map_index >= 0 else None
+        value = self._pull(*_where(msg), msg.include_prior_dates, map_indexes=index)
+        return comms.XComResult.model_construct(key=msg.key, value=None if value is ABSENT else value)
+
+    def GetXComCount(self, msg: Any) -> Any:
+        return comms.XComCountResponse(len=len(self._all_once(*_where(msg))))
+
+    def GetXComSequenceItem(self, msg: Any) -> Any:
+        try:
+            return comms.XComSequenceIndexResult.model_construct(root=self._all_once(*_where(msg))[msg.offset])
+        except IndexError:
+            return comms.ErrorResponse(error=comms.ErrorType.XCOM_NOT_FOUND)
+
+    def GetXComSequenceSlice(self, msg: Any) -> Any:
+        values = self._all(*_where(msg), msg.include_prior_dates)
+        return comms.XComSequenceSliceResult.model_construct(root=values[msg.start : msg.stop : msg.step])
+
+    def is_mapped(self, dag_id: str, run_id: str, task_id: str) -> bool:
+        if self.dag and dag_id == self.dag.dag_id and (task := self.dag.task_dict.get(task_id)):
+            return bool(task.is_mapped or task.get_closest_mapped_task_group())
+        rows = self._session.api.call("task_states", dag_id=dag_id, run_ids=[run_id])
+        return any(row["task_id"] == task_id and row["map_index"] >= 0 for row in rows)
+
+    def _all(self, dag_id: str, run_id: str, task_id: str, key: str, include_prior_dates: bool = False) -> list[Any]:
+        value = self._pull(dag_id, run_id, task_id, key, include_prior_dates)
+        if value is ABSENT:
+            return []
+        return value if isinstance(value, list) and self.is_mapped(dag_id, run_id, task_id) else [value]
+
+    def _pull(
+        self, dag_id: str, run_id: str, task_id: str, key: str, prior: bool, map_indexes: int | None = None
+    ) -> Any:
+        own = self._session.context
+        # With its own run's id, a pull from another DAG means that DAG's run of the same date.
+        run = None if run_id == own["run_id"] else run_id
+        return self._session.xcom_pull(task_id, dag_id, key, prior, map_indexes=map_indexes, default=ABSENT, run_id=run)
+
+
+def _where(msg: Any) -> tuple[str, str, str, str]:
+    return msg.dag_id, msg.run_id, msg.task_id, msg.key
+
+
+def _without_numpy(value: Any) -> Any:
+    """Airflow has no encoding for arrays, and one for scalars that no other task could read."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_numpy, value))
+    if type(value) is dict:
+        return {_without_numpy(key): _without_numpy(item) for key, item in value.items()}
+    if type(value).__name__ == "LazyXComSequence":
+        return list(value)
+    return _as_plain(value) if type(value).__module__ == "numpy" else value
+
+
+def _as_plain(value: Any) -> Any:
+    return json.loads(encode("return_value", value))

@@ -1,0 +1,1 @@
+"""Loads DAG files in child processes, and translates their DAGs into specs."""

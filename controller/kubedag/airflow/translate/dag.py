@@ -1,0 +1,72 @@
+"""From an Airflow DAG to a Dag's spec."""
+
+import json
+from typing import Any
+
+from kubedag.airflow.readings import DagReading, resource_name
+from kubedag.airflow.translate.local_files import note_shared_paths
+from kubedag.airflow.translate.schedule import translate_schedule
+from kubedag.airflow.translate.scope import Scope, Untranslatable, duration, present
+from kubedag.airflow.translate.tasks import translate_tasks
+from kubedag.resources.values import Json
+
+_LOST = {
+    "access_control": "access_control does not apply: Kubernetes RBAC decides who sees a namespace's Dags",
+    "allowed_run_types": "allowed_run_types is not enforced",
+    "deadline": "deadline alerts are not sent. Use dagrun_timeout with on_failure_callback",
+    "fail_fast": "fail_fast does not apply: the other tasks go on after a failure",
+    "max_consecutive_failed_dag_runs": "max_consecutive_failed_dag_runs does not apply: failures never pause it",
+    "sla_miss_callback": "SLAs are not checked, as in Airflow 3",
+}
+
+
+def translate_dag(scope: Scope) -> DagReading:
+    dag = scope.dag
+    reading = DagReading(dag.dag_id, pools=scope.pools)
+    try:
+        _check(dag)
+        spec = _spec(scope, reading)
+    except Untranslatable as error:
+        advice = f". {scope.lookups.reading.advice}" if scope.lookups.reading.unknown else ""
+        reading.errors.append(f"{error}{advice}")
+        return reading
+    if key := scope.lookups.secret_variable_in(spec):
+        reading.errors.append(f'its manifest would show the secret in the Variable "{key}"')
+    for attribute, note in _LOST.items():
+        if getattr(dag, attribute, None):
+            scope.note(note)
+    note_shared_paths(scope)
+    reading.spec, reading.notes = json.loads(json.dumps(spec)), scope.notes
+    return reading
+
+
+def _check(dag: Any) -> None:
+    if not dag.tasks:
+        raise Untranslatable("it has no tasks")
+    try:
+        dag.validate()
+    except Exception as error:
+        raise Untranslatable(f"Airflow refuses it: {error}") from None
+
+
+def _spec(scope: Scope, reading: DagReading) -> Json:
+    dag, is_secret = scope.dag, scope.lookups.is_secret
+    owners = ", ".join(sorted({task.owner for task in dag.tasks if task.owner} - {"airflow"}))
+    labels = {"description": dag.description, "owner": owners[:250]}
+    return present(
+        {
+            "dagId": dag.dag_id if dag.dag_id != resource_name(dag.dag_id) else None,
+            **{key: text for key, text in labels.items() if not is_secret(text)},
+            "tags": sorted(tag for tag in dag.tags if tag and not is_secret(tag)),
+            **translate_schedule(scope, reading),
+            "paused": dag.is_paused_upon_creation,
+            "maxActiveRuns": dag.max_active_runs,
+            "maxActiveTasks": dag.max_active_tasks,
+            "runTimeout": duration(dag.dagrun_timeout),
+            "params": scope.params(dag.params),
+            "workspace": present({"paths": scope.order.workspace}),
+            "onFailure": dag.on_failure_callback and [scope.action(callback="failure")],
+            "onSuccess": dag.on_success_callback and [scope.action(callback="success")],
+            "tasks": translate_tasks(scope),
+        }
+    )

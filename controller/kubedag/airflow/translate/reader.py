@@ -1,0 +1,120 @@
+"""Imports Airflow once, then forks for each file, so that no file can spoil or hold up another.
+
+It takes a pickled Order on stdin, and answers with a pickled list of Readings on stdout.
+"""
+
+import gc
+import importlib
+import math
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from kubedag.airflow.library.start import start_airflow
+from kubedag.airflow.readings import Reading, settle
+from kubedag.airflow.translate.order import Order
+
+_WORTH_SHARING = ("airflow.", "boto3", "kubernetes", "numpy", "pandas", "requests")
+
+
+def main() -> None:
+    order: Order = pickle.load(sys.stdin.buffer)
+    with os.fdopen(os.dup(1), "wb") as answer, tempfile.TemporaryDirectory(prefix="kubedag-") as scratch:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        pickle.dump(_read_all(order, Path(scratch)), answer)
+
+
+def _read_all(order: Order, scratch: Path) -> list[Reading]:
+    home = scratch / "home"
+    start_airflow(home)
+    from kubedag.airflow.translate.file import read_file
+
+    _import_shared(order)
+    forks = partial(_in_forks, order.time_limit, scratch)
+    firsts = forks([partial(read_file, order, file, home, None) for file in order.files])
+    again = [at for at, first in enumerate(firsts) if first.dags and (first.unknown or order.files[at].may_change)]
+    seconds = forks([partial(read_file, order, order.files[at], home, firsts[at]) for at in again])
+    second_of = dict(zip(again, seconds, strict=True))
+    for at, first in enumerate(firsts):
+        settle(first, second_of.get(at))
+        first.variables = first.connections = {}
+    return firsts
+
+
+def _import_shared(order: Order) -> None:
+    uses = Counter(name for file in order.files for name in [*set(file.imports)] * (1 + file.may_change))
+    gc.disable()
+    for name, count in uses.items():
+        if count > 1 and name.startswith(_WORTH_SHARING):
+            package, _, member = name.rpartition(".")
+            # Plugins belong to one folder, and the file's own load reports what is missing.
+            if package not in ("airflow.operators", "airflow.hooks", "airflow.sensors") or member.islower():
+                with suppress(Exception):
+                    getattr(importlib.import_module(package or name), member, None) or importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
+def _in_forks(time_limit: float, scratch: Path, jobs: list[Callable[[], Reading]]) -> list[Reading]:
+    readings: dict[int, Reading] = {}
+    running: dict[int, int] = {}
+    waiting = list(enumerate(jobs))[::-1]
+    width = min(8, max(2, os.cpu_count() or 2))
+    try:
+        while waiting or running:
+            while waiting and len(running) < width:
+                index, job = waiting.pop()
+                running[os.fork() or _work(job, scratch / str(index), time_limit)] = index
+            pid, status = os.wait()
+            if pid in running:
+                _end_group(pid)
+                index = running.pop(pid)
+                readings[index] = _collect(scratch / str(index), os.waitstatus_to_exitcode(status), time_limit)
+    finally:
+        for pid in running:
+            _end_group(pid)
+    return [readings[index] for index in range(len(jobs))]
+
+
+def _work(job: Callable[[], Reading], output: Path, time_limit: float) -> int:
+    try:
+        os.setpgid(0, 0)
+        os.dup2(1, 2)
+        # A CPU limit as well, since a file may take the alarm for itself.
+        signal.alarm(math.ceil(time_limit))
+        signal.setitimer(signal.ITIMER_PROF, time_limit * 2)
+        try:
+            reading = job()
+        except Exception:
+            reading = Reading(error=f"it could not be translated:\n{traceback.format_exc()}")
+        output.write_bytes(pickle.dumps(reading))
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _collect(output: Path, code: int, time_limit: float) -> Reading:
+    if code == 0 and output.exists():
+        reading: Reading = pickle.loads(output.read_bytes())
+        output.unlink()
+        return reading
+    if -code in (signal.SIGALRM, signal.SIGPROF):
+        return Reading(error=f"it was still loading after {time_limit:g} s. Move slow work into a task")
+    return Reading(error=f"loading it ended the process ({f'signal {-code}' if code < 0 else f'exit code {code}'})")
+
+
+def _end_group(pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

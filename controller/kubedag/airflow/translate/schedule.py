@@ -1,0 +1,122 @@
+"""From a DAG's timetable and dates to the fields that say when a Dag runs."""
+
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from kubedag.airflow.readings import DagReading
+from kubedag.airflow.translate.scope import Scope, Untranslatable, duration
+from kubedag.resources.values import Json
+
+_OWN = ("airflow.sdk.definitions.timetables.", "airflow.timetables.")
+
+
+def translate_schedule(scope: Scope, reading: DagReading) -> Json:
+    dag = scope.dag
+    try:
+        fields = _timetable(dag.timetable)
+        clock = getattr(dag.timetable, "timetable", dag.timetable)
+        zone = _zone_name(getattr(clock, "timezone", None) or getattr(clock, "_timezone", None) or dag.timezone)
+    except Untranslatable as error:
+        reading.schedule_errors.append(str(error))
+        return {}
+    fields["timezone"] = zone if zone != "UTC" else None
+    starts = [dag.start_date] if dag.start_date else [task.start_date for task in dag.tasks if task.start_date]
+    if "schedule" not in fields:
+        return fields
+    is_plain = isinstance(dag.schedule, str | timedelta) and fields["schedule"] != "@once"
+    reading.depends_on_dialect = is_plain or "catchup" not in dag.given_arguments
+    if "schedule" not in dag.given_arguments:
+        scope.note("it names no schedule, which meant daily before Airflow 3")
+    if starts:
+        start = min(starts).astimezone(ZoneInfo(zone))
+        fields["startDate"], reading.days_ago = start.isoformat(), _days_ago(start)
+    if end := dag.end_date or dag.default_args.get("end_date"):
+        fields["endDate"] = end.astimezone(ZoneInfo(zone)).isoformat()
+    return fields | {"catchup": bool(dag.catchup)}
+
+
+def asset_names(asset: Any) -> list[str]:
+    """The name that a schedule waits for comes first. A reference may also know an asset by its URI."""
+    if type(asset).__name__ == "AssetAlias":
+        raise Untranslatable(f'the asset alias "{asset.name}" cannot work: name the assets themselves')
+    names = [name for attribute in ("name", "uri") if (name := getattr(asset, attribute, None))]
+    return list(dict.fromkeys(name.rstrip("/") for name in names))
+
+
+def _timetable(timetable: Any) -> Json:
+    kind = type(timetable).__name__ if type(timetable).__module__.startswith(_OWN) else None
+    match kind:
+        case "NullTimetable":
+            return {}
+        case "OnceTimetable":
+            return {"schedule": "@once"}
+        case "AssetTriggeredTimetable":
+            return _assets(timetable.asset_condition)
+        case "AssetOrTimeSchedule":
+            return _timetable(timetable.timetable) | _assets(timetable.asset_condition)
+        case "CronDataIntervalTimetable" | "DeltaDataIntervalTimetable":
+            return {"schedule": _period(timetable), "timetable": "interval"}
+        case "CronTriggerTimetable" | "DeltaTriggerTimetable":
+            if _either(timetable, "interval"):
+                raise Untranslatable(f"{kind} with an `interval` cannot work: use CronDataIntervalTimetable")
+            return {"schedule": _period(timetable), "timetable": "trigger"}
+    raise Untranslatable(
+        f"the {'timetable' if kind else 'custom timetable'} {type(timetable).__name__} cannot work, since kubedag's "
+        "scheduler runs no code of yours or Airflow's. Use a cron, an interval or assets"
+    )
+
+
+def _either(timetable: Any, name: str) -> Any:
+    """The SDK's timetables have public attributes, and the older ones in airflow.timetables private ones."""
+    return getattr(timetable, name, None) or getattr(timetable, f"_{name}", None)
+
+
+def _period(timetable: Any) -> str | None:
+    if cron := _either(timetable, "expression"):
+        return str(cron)
+    delta = _either(timetable, "delta")
+    if isinstance(delta, timedelta):
+        return duration(delta)
+    fixed = timedelta(days=delta.days, hours=delta.hours, minutes=delta.minutes, seconds=delta.seconds)
+    if delta != type(delta)(seconds=fixed.total_seconds()).normalized():
+        raise Untranslatable(f"the schedule {delta} has no fixed length, and cannot work. Use a cron")
+    return duration(fixed)
+
+
+def _assets(condition: Any) -> Json:
+    while len(getattr(condition, "objects", ())) == 1:
+        condition = condition.objects[0]
+
+    def leaves(node: Any) -> list[str]:
+        if not hasattr(node, "objects"):
+            if getattr(node, "watchers", None):
+                raise Untranslatable(f'the watchers of the asset "{node.name}" cannot work: only tasks update assets')
+            return asset_names(node)[:1]
+        if type(node) is not type(condition) and len(node.objects) > 1:
+            raise Untranslatable("a schedule that mixes & and | of assets cannot work: use only one of them")
+        return [name for each in node.objects for name in leaves(each)]
+
+    is_any = type(condition).__name__ == "AssetAny"
+    return {"assets": sorted(set(leaves(condition))), "assetsRule": "any" if is_any else None}
+
+
+def _zone_name(zone: Any) -> str:
+    name = zone if isinstance(zone, str) else getattr(zone, "key", None)
+    if name:
+        return str(name)
+    hours = zone.utcoffset(None) / timedelta(hours=1)
+    if not hours.is_integer():
+        raise Untranslatable(f"the time zone {zone} needs a name, such as Asia/Kolkata")
+    return f"Etc/GMT{-int(hours):+}" if hours else "UTC"
+
+
+def _days_ago(start: datetime) -> int | None:
+    """The same at any hour, whether the file counts back from midnight or from now."""
+    now = datetime.now(UTC)
+    elapsed = now - start
+    # A start that was counted back from now has the clock's microseconds.
+    if start.microsecond or (start.time() != time() and elapsed % timedelta(days=1) < timedelta(minutes=1)):
+        return elapsed.days if elapsed.days > 0 else None
+    days = (now.astimezone(start.tzinfo).date() - start.date()).days
+    return days if days >= 0 else None

@@ -1,0 +1,184 @@
+"""From Airflow's operators to a Dag's tasks."""
+
+from typing import Any
+
+from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
+from airflow.sdk.definitions._internal.types import is_arg_set
+from airflow.sdk.definitions.asset import AssetAlias, BaseAsset
+from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, XComArg, ZipXComArg
+
+from kubedag.airflow.readings import resource_name
+from kubedag.airflow.translate.pods import container_task, is_pod_operator, pod_override
+from kubedag.airflow.translate.schedule import asset_names
+from kubedag.airflow.translate.scope import Scope, Untranslatable, duration, present
+from kubedag.resources.values import Json
+
+_LOST = {
+    "executor": "`executor` does not apply: each task gets a pod",
+    "on_failure_fail_dagrun": "on_failure_fail_dagrun does not apply: a teardown never fails the run",
+    "resources": "`resources` does not apply. Use executor_config with a pod_override",
+    "retry_policy": "a retry_policy decides whether to retry, but the pause is always retry_delay",
+    "run_as_user": "run_as_user does not apply: the image decides the user",
+    "sla": "SLAs are not checked, as in Airflow 3",
+    "wait_for_downstream": "wait_for_downstream works as depends_on_past: only the task's own previous run counts",
+}
+
+
+def translate_tasks(scope: Scope) -> list[Json]:
+    tasks = scope.dag.tasks
+    has_priorities = any(task.priority_weight != 1 for task in tasks)
+    dag_params = scope.params(scope.dag.params)
+    translated = []
+    for task in tasks:
+        try:
+            fields = {"id": task.task_id, "upstream": sorted(task.upstream_task_ids)} | _task(scope, task)
+        except Untranslatable as error:
+            raise Untranslatable(f"{task.task_id}: {error}") from None
+        fields["priority"] = _priority(scope, task) if has_priorities else None
+        fields["params"] = {
+            key: it for key, it in scope.params(task.params).items() if (key, it) not in dag_params.items()
+        }
+        # These two mean something when they are empty.
+        translated.append(
+            present(fields) | {key: fields[key] for key in ("empty", "forEach", "container") if key in fields}
+        )
+    return translated
+
+
+def _task(scope: Scope, task: Any) -> Json:
+    _note_losses(scope, task)
+    rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
+    group = task.get_closest_mapped_task_group()
+    # Inside a mapped group each instance follows its own upstream instance, which only the runner can tell.
+    follows_instance = group and any(group is each.get_closest_mapped_task_group() for each in task.upstream_list)
+    fields = _kind(scope, task, rule if follows_instance else None)
+    if follows_instance:
+        rule = "all_done"
+    if task.is_mapped or group:
+        fields["forEach"] = _expansion(task._get_specified_expand_input() if task.is_mapped else group._expand_input)
+    if retries := task.retries or 0:
+        backoff = task.retry_exponential_backoff
+        fields |= {"retries": retries, "retryDelay": duration(task.retry_delay)}
+        fields |= {"retryBackoff": backoff, "maxRetryDelay": duration(task.max_retry_delay)}
+    return fields | {
+        "triggerRule": rule if rule != "all_success" else None,
+        "timeout": duration(task.execution_timeout),
+        "dependsOnPast": task.depends_on_past,
+        "pool": _pool(scope, task),
+        "poolSlots": task.pool_slots if task.pool_slots != 1 else None,
+        "outlets": _outlets(scope, task),
+        "group": task.task_group and task.task_group.group_id,
+        "role": "setup" if task.is_setup else "teardown" if task.is_teardown else None,
+    }
+
+
+def _kind(scope: Scope, task: Any, own_rule: str | None) -> Json:
+    has_work = own_rule or task.on_execute_callback or task.on_success_callback
+    if task.inherits_from_empty_operator and not has_work:
+        return {"empty": {}}
+    container = container_task(scope, task) if is_pod_operator(task) else None
+    fields = container or scope.action(task, options=present({"rule": own_rule})) | pod_override(scope, task)
+    # The runner calls a task's callbacks itself. These hooks step in when it was killed, or when there is no runner.
+    events = {
+        "failure": task.on_failure_callback or (task.email and task.email_on_failure),
+        "retry": task.retries and (task.on_retry_callback or (task.email and task.email_on_retry)),
+        "success": container and task.on_success_callback,
+    }
+    options = present({"hasNoRunner": bool(container)})
+    hooks = {event: [scope.action(task, callback=event, options=options)] for event in events if events[event]}
+    return fields | {f"on{event.title()}": hook for event, hook in hooks.items()}
+
+
+def _note_losses(scope: Scope, task: Any) -> None:
+    for attribute, note in _LOST.items():
+        if getattr(task, attribute, None):
+            scope.note(note, task)
+    dag = scope.dag
+    if task.queue != "default":
+        scope.note("`queue` does not apply. Choose nodes with executor_config and a pod_override", task)
+    is_late = dag.start_date and task.start_date and task.start_date > dag.start_date
+    has_own_end = task.end_date not in (None, dag.end_date, dag.default_args.get("end_date"))
+    if (is_late or has_own_end) and dag.timetable.can_be_scheduled:
+        scope.note("a task's own start_date and end_date do not apply: it is part of every run", task)
+    if any(cls.__name__ == "HITLOperator" for cls in _class_of(task).__mro__):
+        scope.note("will fail: kubedag cannot ask a person for input", task)
+    if not task.is_mapped:
+        _note_missing_templates(scope, task)
+
+
+def _class_of(task: Any) -> type:
+    cls: type = task.operator_class if task.is_mapped else type(task)
+    return cls
+
+
+def _note_missing_templates(scope: Scope, task: Any) -> None:
+    from jinja2 import TemplateNotFound
+
+    for name in task.template_fields if task.template_ext else ():
+        value = getattr(task, name, None)
+        if isinstance(value, str) and value.endswith(tuple(task.template_ext)):
+            environment = scope.dag.get_template_env()
+            try:
+                environment.loader.get_source(environment, value)
+            except TemplateNotFound:
+                if not scope.lookups.is_secret(value):
+                    scope.note(f"will fail: `{name}` is read as the name of a template, and there is no {value}", task)
+
+
+def _expansion(expand_input: Any) -> Any:
+    """The engine takes only the count from this, and the runner finds the arguments in the file."""
+    if not isinstance(expand_input, DictOfListsExpandInput):
+        return _items(expand_input.value)
+    sources = [_items(value) for value in expand_input.value.values()]
+    return sources[0] if len(sources) == 1 else {"product": sources}
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, PlainXComArg):
+        return present({"task": value.operator.task_id, "key": value.key if value.key != "return_value" else None})
+    if isinstance(value, MapXComArg):
+        return _items(value.arg)
+    if isinstance(value, ConcatXComArg):
+        return {"concat": [_items(each) for each in value.args]}
+    if isinstance(value, ZipXComArg):
+        if is_arg_set(value.fillvalue):
+            raise Untranslatable("zip with a fillvalue cannot work. Pad the lists in a task")
+        return {"zip": [_items(each) for each in value.args]}
+    if isinstance(value, XComArg) or not hasattr(value, "__len__"):
+        raise Untranslatable(f"mapping over a {type(value).__name__} cannot work")
+    return list(range(len(list(value))))
+
+
+def _pool(scope: Scope, task: Any) -> str | None:
+    limit = task.max_active_tis_per_dag or task.max_active_tis_per_dagrun
+    if task.pool and task.pool != "default_pool":
+        name = resource_name(task.pool)
+        scope.note(
+            f'it waits until its namespace has a Pool named "{name}", with the slots that it had in Airflow', task
+        )
+        if limit:
+            scope.note("max_active_tis_per_dag and _per_dagrun do not apply to a task that is in a pool", task)
+        return name
+    if not limit:
+        return None
+    if not task.max_active_tis_per_dag:
+        scope.note("max_active_tis_per_dagrun counts over all runs together", task)
+    name = resource_name(f"{scope.dag.dag_id}-{task.task_id}")
+    scope.pools[name] = limit * task.pool_slots
+    return name
+
+
+def _outlets(scope: Scope, task: Any) -> list[str]:
+    assets = [outlet for outlet in task.outlets if isinstance(outlet, BaseAsset)]
+    if any(isinstance(asset, AssetAlias) for asset in assets):
+        scope.note("an asset alias among its outlets updates no asset", task)
+    return sorted({name for asset in assets if not isinstance(asset, AssetAlias) for name in asset_names(asset)})
+
+
+def _priority(scope: Scope, task: Any) -> int:
+    rule = getattr(task.weight_rule, "value", task.weight_rule)
+    if rule not in ("upstream", "downstream", "absolute"):
+        scope.note("a custom weight_rule does not apply: the priority is priority_weight", task)
+    relatives = task.get_flat_relatives(upstream=rule == "upstream") if rule in ("upstream", "downstream") else []
+    total: int = sum(each.priority_weight for each in (task, *relatives))
+    return max(-(2**31), min(total, 2**31 - 1))

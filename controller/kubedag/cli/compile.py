@@ -1,0 +1,79 @@
+"""`kubedag compile`: Airflow DAG files to manifests, with their code, on stdout."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubedag.cli.common import (
+    CliError,
+    DialectOption,
+    Output,
+    OutputOption,
+    VariablesOption,
+    WorkspaceOption,
+    print_json,
+)
+
+if TYPE_CHECKING:
+    from kubedag.airflow.compiler import FileReport
+    from kubedag.resources.values import Json
+
+_PATH_HELP = "An Airflow .py file, or a folder of them."
+
+
+def compile_files(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help=_PATH_HELP, show_default=False)],
+    dialect: DialectOption = None,
+    variables: VariablesOption = None,
+    workspace: WorkspaceOption = None,
+    image: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The image that tasks run in. By default kubedag's Airflow image."),
+    ] = None,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Turn Airflow DAG files into manifests."""
+    import yaml
+
+    from kubedag.airflow.archive import TooLarge
+    from kubedag.airflow.compiler import CompileError, compile_paths
+    from kubedag.cli.sources import count
+
+    if other := next((path for path in paths if path.is_file() and path.suffix != ".py"), None):
+        raise CliError(f"{other} is not an Airflow .py file")
+    try:
+        reports = compile_paths(paths, dialect, variables, workspace=workspace, image=image)
+        manifests = _with_code(reports, variables)
+    except (CompileError, TooLarge) as error:
+        raise CliError(str(error)) from None
+    for report in reports:
+        for kind, lines in (("note", report.notes), ("error", report.errors)):
+            for line in lines:
+                print(f"{report.path}: {kind}: {line}", file=sys.stderr)
+    if output is Output.JSON:
+        for manifest in manifests:
+            print_json(manifest)
+    elif manifests:
+        yaml.safe_dump_all(manifests, sys.stdout, explicit_start=True, sort_keys=False, width=120)
+    if errors := sum(len(report.errors) for report in reports):
+        raise CliError(f"{count(errors, 'problem')}. The output lacks the DAGs that they are about")
+    if not manifests:
+        raise CliError(f"no Airflow DAG in {', '.join(map(str, paths))}")
+
+
+def _with_code(reports: "list[FileReport]", variables: Path | None) -> "list[Json]":
+    """The code comes first, so that it is there when a Dag's first run starts."""
+    from kubedag.airflow.archive import config_maps, pack
+
+    compiled = [report for report in reports if report.manifests]
+    code = {folder: config_maps(pack(folder, variables)) for folder in dict.fromkeys(each.code for each in compiled)}
+    manifests = list({chunk["metadata"]["name"]: chunk for chunks in code.values() for chunk in chunks}.values())
+    for report in compiled:
+        for manifest in report.manifests:
+            if manifest["kind"] == "Dag":
+                source = {"configMap": code[report.code][0]["metadata"]["name"]}
+                manifest["spec"] = {"code": source} | manifest["spec"]
+            manifests.append(manifest)
+    return manifests

@@ -1,0 +1,1 @@
+"""Code that the DAG files of this folder share."""
