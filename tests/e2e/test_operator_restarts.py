@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -46,13 +46,13 @@ def test_what_happened_while_the_controller_was_down_is_made_up_for(kube, ledger
 
     with solo_installed(kube) as solo:
         ticking = {"schedule": "4s", "timetable": "trigger", "history": {"dagRuns": 1000}}
-        solo.apply(dag("all", catchup=True, **ticking), dag("latest", **ticking), dag("gone", **ticking))
         solo.apply(dag("going", ledger.task("going", hold=True)), dag_run("going", "going"))
         solo.apply(dag("manual", GATE), dag_run("manual", "manual"))
         solo.apply(daily("scheduled", ledger.task("scheduled", hold=True, retries=1, retryDelay=0)))
         solo.start()
         for id in "going", "scheduled":
             ledger.reached(id)
+        solo.apply(dag("all", catchup=True, **ticking), dag("latest", **ticking), dag("gone", **ticking))
         for name in "all", "latest", "gone":
             solo.made_run(name)
 
@@ -121,9 +121,8 @@ def test_a_restored_or_lost_database_stalls_the_dag_and_repeats_nothing(kube, po
         kube.wait_until(lambda: days().get(day), "the next run")
         kube.wait_for("Dag", "sales", solo.namespace, lambda it: "annotations" not in it["metadata"])
         assert days().items() > before.items()
-        return [
-            date.day for (date,) in postgres.execute("SELECT logical_date FROM runs WHERE dag = 'sales' ORDER BY 1")
-        ]
+        dates = postgres.execute("SELECT logical_date FROM runs WHERE dag = 'sales' ORDER BY id")
+        return [datetime.fromtimestamp(microseconds / 1e6, UTC).day for (microseconds,) in dates]
 
     with solo_installed(kube, database={"url": postgres.pod_url}) as solo:
         solo.apply(daily("sales"), dag("held", GATE), dag_run("ended", "held"))
@@ -143,7 +142,7 @@ def test_a_restored_or_lost_database_stalls_the_dag_and_repeats_nothing(kube, po
         assert stalls_until_accepted("03") == [1, 3]
         assert solo.until("DagRun", "started", reason="UnknownToStore")["state"] == "failed"
         assert solo.until("DagRun", "gate", reason="UnknownToStore")["state"] == "success"
-        assert postgres.execute("SELECT reason FROM runs WHERE name = 'ended'") == [("StoreRestored",)]
+        assert postgres.execute("SELECT state, reason FROM runs WHERE name = 'ended'") == [("success", "Marked")]
 
         solo.stop()
         postgres.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")

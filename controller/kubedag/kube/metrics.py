@@ -54,22 +54,22 @@ class RunMetrics(Observer):
             return
         # Open runs are reported again after a restart.
         is_new = before in (None, RunState.QUEUED) and (run.started_at or 0) >= self._since
-        if is_new and run.started_at and run.run_type is RunType.SCHEDULED:
+        if is_new and run.started_at and run.run_type == RunType.SCHEDULED:
             self._run_delay.observe(run.started_at - run.run_after.timestamp())
         if run.state in ENDED and run.ended_at and run.ended_at >= self._since:
             self._runs.labels(*self._labels(run.ref.namespace, run.ref.dag), run.state).inc()
             self._run_time.observe(run.ended_at - (run.started_at or run.ended_at))
             fields = {"namespace": run.ref.namespace, "dag": run.ref.dag, "run": run.ref.name}
-            log.info("run ended", extra=fields | {"state": run.state.value, "reason": run.reason})
+            log.info("run ended", extra=fields | {"state": str(run.state), "reason": run.reason})
 
     def task_changed(self, task: TaskView) -> None:
         key = (task.run.id, task.task_id, task.map_index)
-        if task.state is TaskState.QUEUED:
+        if task.state == TaskState.QUEUED:
             self._queued_at.setdefault(key, time.time())
             return
         if (queued_at := self._queued_at.pop(key, None)) and task.started_at:
             self._task_delay.observe(max(0, task.started_at - queued_at))
-        if task.state in FINISHED or task.state is TaskState.UP_FOR_RETRY:
+        if task.state in FINISHED or task.state == TaskState.UP_FOR_RETRY:
             self._tasks.labels(*self._labels(task.run.namespace, task.run.dag), task.state).inc()
             if task.started_at and task.ended_at:
                 self._task_time.observe(task.ended_at - task.started_at)

@@ -42,11 +42,11 @@ def describe(run: RunView, store_id: str) -> Report:
     reason = run.reason or _REASONS.get(run.state, "Failed")
     message = run.message or f"{done} of {total} tasks have finished" + (f", and {failed} failed." if failed else ".")
     fields = {
-        "state": run.state.value,
+        "state": str(run.state),
         "reason": reason,
         "message": shorten(message),
         "runId": run.run_id,
-        "runType": run.run_type.value,
+        "runType": str(run.run_type),
         "logicalDate": timestamp(run.logical_date),
         "version": run.version,
         "startedAt": timestamp(run.started_at),

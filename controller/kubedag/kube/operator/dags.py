@@ -106,7 +106,7 @@ def _describe(view: DagView, last: RunView | None, status: Json) -> Report:
     fields: Json = {"version": view.version, "paused": view.is_paused, "nextRunAt": timestamp(view.next_run_at)}
     fields |= _mirrored(view)
     fields["lastRun"] = last.ref.name if last else status.get("lastRun")
-    fields["lastRunState"] = last.state.value if last else status.get("lastRunState")
+    fields["lastRunState"] = str(last.state) if last else status.get("lastRunState")
     if view.problem_reason:
         return Report(Phase.STALLED, view.problem_reason, view.problem or "", fields)
     if view.is_paused:

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from kubedag.core.states import ENDED
 from kubedag.engine.views import RunView
-from kubedag.kube.operator.conditions import is_true, timestamp
+from kubedag.kube.operator.conditions import timestamp
 from kubedag.resources.values import Json
 from kubedag.store.store import Store
 from kubedag.store.tables import attempts, tasks
@@ -22,7 +22,7 @@ async def had_dag_run(store: Store, run: RunView) -> bool:
 
 async def has_stepped_back(store: Store, run: RunView, status: Json) -> bool:
     """Tells a restored store from a cleared run, which has tasks from before and starts anew."""
-    if run.state in ENDED or not is_true(status, "Finished"):
+    if run.state in ENDED or status.get("state") not in ENDED:
         return False
     if run.started_at is not None:
         return status.get("startedAt") == timestamp(run.started_at)

@@ -67,7 +67,7 @@ class RunReconciler(Reconciler):
         self.queue.add(_key(run.ref))
 
     def task_changed(self, task: TaskView) -> None:
-        if task.state is TaskState.FAILED and (body := self.objects.get(_key(task.run))):
+        if task.state == TaskState.FAILED and (body := self.objects.get(_key(task.run))):
             name = task.task_id if task.map_index < 0 else f"{task.task_id}[{task.map_index}]"
             message = f"{name}: {task.reason}: {task.message}".rstrip(": ")
             self.tools.events.record(self.kind, body, "TaskFailed", message, is_warning=True)
@@ -90,7 +90,8 @@ class RunReconciler(Reconciler):
                 run.had_object = await evidence.had_dag_run(self.tools.store, view)
             elif await evidence.has_stepped_back(self.tools.store, view, body.get("status", {})):
                 message = "The database was restored to a time before this run had ended. It is not executed again."
-                await self.engine.cancel_run(view.ref.id, reason="StoreRestored", message=message)
+                self.tools.events.record(self.kind, body, "StoreRestored", message, is_warning=True)
+                await self.engine.mark(view.ref.id, None, body["status"]["state"])
             self.queue.add(_key(view.ref))
 
     async def reconcile(self, key: Key) -> None:
@@ -164,7 +165,7 @@ class RunReconciler(Reconciler):
         self.publish(body, report, may_wait=dagrun.is_ours(body) and not has_ended and not was_finished)
         if has_ended and not was_finished and not run.is_announced:
             run.is_announced = True
-            failed = view.state is RunState.FAILED
+            failed = view.state == RunState.FAILED
             self.tools.events.record(self.kind, body, "RunFailed" if failed else "RunSucceeded", report.message, failed)
 
     async def _settle_without_object(self, key: Key, run: _Run) -> None:
