@@ -21,6 +21,7 @@ import aiohttp
 import orjson
 from kubernetes.aio import config as credentials
 from kubernetes.aio.client import ApiClient, Configuration
+from yaml import YAMLError
 
 from kubedag.resources.values import API_VERSION, Json
 
@@ -92,7 +93,7 @@ class Client:
         self.answered_at = 0.0  # when the server last gave an answer that was no outage, by time.monotonic
         self._api = ApiClient(configuration)
         self._kubeconfig: tuple[str, str | None] | None = None
-        self._logged_in_at = time.monotonic()
+        self._logged_in_at = -math.inf
 
     @classmethod
     async def connect(
@@ -109,7 +110,7 @@ class Client:
                 return cls(configuration, _OWN_NAMESPACE.read_text().strip(), patience)
             namespace = await _load_kubeconfig(configuration, files, context)
             client = cls(configuration, namespace, patience)
-        except (credentials.ConfigException, OSError) as error:
+        except (credentials.ConfigException, OSError, YAMLError, TypeError, AttributeError, ValueError) as error:
             raise NoCredentials(f"cannot use the kubeconfig {files}: {error}") from error
         client._kubeconfig = (files, context)
         return client

@@ -68,7 +68,11 @@ def container_named(spec: Json, name: str) -> Json | None:
 
 
 def _task_fields(launch: Launch) -> Json:
-    env = [_variable(each["name"], each["value"]) if each.get("value") else each for each in launch.env]
+    # A variable has a value or a source, so the task's one has to erase the other in podDefaults.
+    env = [
+        {"value": None, "valueFrom": None} | (_variable(each["name"], each["value"]) if each.get("value") else each)
+        for each in launch.env
+    ]
     fields: Json = {"image": launch.image, "env": env, "envFrom": launch.env_from, "resources": launch.resources}
     if launch.job["kind"] == "container":
         for field in ("command", "args"):

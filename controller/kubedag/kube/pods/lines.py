@@ -25,7 +25,7 @@ class Lines:
 
     def begin(self) -> str | None:
         """Starts a new read. Returns its sinceTime, which the API server cuts to the second anyway."""
-        self._left_over, self._unended = max(self._unended, self._left_over, key=_worth), b""
+        self._keep_unended()
         if not self._stamp:
             return None
         self._repeats = self._count
@@ -41,9 +41,16 @@ class Lines:
 
     def finish(self) -> bytes:
         """The last line if it has no newline, from an earlier read if the log has vanished since."""
-        last = max(self._unended, self._left_over, key=_worth)
-        self._unended = self._left_over = b""
-        return self._take(last + b"\n")[:-1]
+        self._keep_unended()
+        self._repeats = None
+        return self._take(self._left_over + b"\n")[:-1]
+
+    def _keep_unended(self) -> None:
+        lines = _LINE.findall(self._unended + b"\n")
+        is_new = lines and (self._repeats is None or not self._count_old(lines))
+        if is_new and len(self._unended) > len(self._left_over):
+            self._left_over = self._unended
+        self._unended = b""
 
     def _take(self, data: bytes) -> bytes:
         lines = _LINE.findall(data)
@@ -75,7 +82,3 @@ class Lines:
 def _moment(stamp: bytes) -> tuple[datetime, bytes]:
     """The digits tell apart what a datetime's microseconds cannot."""
     return datetime.fromisoformat(stamp.decode()), stamp[19:29]
-
-
-def _worth(unended: bytes) -> int:
-    return len(unended) if _LINE.match(unended + b"\n") else 0

@@ -235,7 +235,7 @@ class Supervisor:
         return await self._trace_of_a_stop()
 
     async def _trace_of_a_stop(self) -> judge.Cause | None:
-        """Events come late from a busy node, and expire. But the kubelet also removes the log of a pod that it stops."""
+        """Events come late from a busy node, and expire. But a pod that the kubelet stops also loses its log."""
         if recorded := judge.cause_in_events(await self._events()):
             return recorded
         return judge.EVICTED if await is_log_gone(self._client, f"{self.path}/log") else None
