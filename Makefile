@@ -49,10 +49,11 @@ bench: IMAGES = kubedag
 bench: .venv/installed cluster ## The benchmarks; BENCH="chain -o json" passes arguments
 	@.venv/bin/python -m benchmarks $(BENCH)
 
-crds: ## Generate crds/ from the models, and copy it into the chart
+crds: ## Generate crds/, its copy in the chart and the reference tables from the models
 	.venv/bin/python -m kubedag.resources.crd crds
 	rm -f helm/kubedag/definitions/*.yaml
 	cp crds/*.yaml helm/kubedag/definitions/
+	.venv/bin/python -m kubedag.resources.reference docs/reference
 
 constraints: | .venv/installed ## Pin every dependency at its newest version
 	$(call pin,dev,constraints.txt)

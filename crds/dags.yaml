@@ -478,7 +478,9 @@ spec:
                       conf:
                         description: The new run's conf. Strings are templates.
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                       logicalDate:
                         type: string
                         description: The new run's logical date, by default now. A template.
@@ -629,8 +631,7 @@ spec:
                 - rule: '(has(self.empty) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.container)
                     ? 1 : 0) + (has(self.operator) ? 1 : 0) + (has(self.airflow) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.trigger)
                     ? 1 : 0) + (has(self.notify) ? 1 : 0) <= 1'
-                  message: a task has only one kind of empty, bash, python, container, operator, airflow, wait, trigger and
-                    notify
+                  message: give at most one of empty, bash, python, container, operator, airflow, wait, trigger and notify
               tasks:
                 description: The tasks. Each has an id and exactly one kind.
                 items:
@@ -861,7 +862,9 @@ spec:
                         conf:
                           description: The new run's conf. Strings are templates.
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                         logicalDate:
                           type: string
                           description: The new run's logical date, by default now. A template.
@@ -1017,12 +1020,6 @@ spec:
                   required:
                   - id
                   type: object
-                  x-kubernetes-validations:
-                  - rule: '(has(self.empty) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.container)
-                      ? 1 : 0) + (has(self.operator) ? 1 : 0) + (has(self.airflow) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.trigger)
-                      ? 1 : 0) + (has(self.notify) ? 1 : 0) <= 1'
-                    message: a task has only one kind of empty, bash, python, container, operator, airflow, wait, trigger
-                      and notify
                 maxItems: 10000
                 minItems: 1
                 type: array
@@ -1033,15 +1030,26 @@ spec:
             - tasks
             type: object
             x-kubernetes-validations:
-            - rule: has(self.defaults) && (has(self.defaults.empty) || has(self.defaults.bash) || has(self.defaults.python)
-                || has(self.defaults.container) || has(self.defaults.operator) || has(self.defaults.airflow) || has(self.defaults.wait)
-                || has(self.defaults.trigger) || has(self.defaults.notify)) || self.tasks.all(t, has(t.empty) || has(t.bash)
-                || has(t.python) || has(t.container) || has(t.operator) || has(t.airflow) || has(t.wait) || has(t.trigger)
-                || has(t.notify))
-              message: 'each task needs a kind: empty, bash, python, container, operator, airflow, wait, trigger or notify'
-              fieldPath: .tasks
             - rule: '!has(self.startDate) || !has(self.startDaysAgo)'
               message: give either startDate or startDaysAgo
+            - rule: 'size(self.tasks) > 25 || self.tasks.all(t, [(has(t.empty) ? 1 : 0) + (has(t.bash) ? 1 : 0) + (has(t.python)
+                ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow) ? 1 : 0) + (has(t.wait)
+                ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0)].all(n, n == 1 || n == 0 && has(self.defaults)
+                && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python) ? 1
+                : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
+                ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify)
+                ? 1 : 0) > 0))'
+              message: each task needs exactly one kind of empty, bash, python, container, operator, airflow, wait, trigger
+                and notify
+              messageExpression: '''the task %s needs exactly one kind of empty, bash, python, container, operator, airflow,
+                wait, trigger and notify''.format([self.tasks.filter(t, ![(has(t.empty) ? 1 : 0) + (has(t.bash) ? 1 : 0) +
+                (has(t.python) ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow) ? 1 : 0)
+                + (has(t.wait) ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0)].all(n, n == 1 || n == 0 && has(self.defaults)
+                && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python) ? 1
+                : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
+                ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify)
+                ? 1 : 0) > 0))[0].id])'
+              fieldPath: .tasks
           status:
             description: What the controller reports.
             properties:

@@ -16,6 +16,7 @@ COMMANDS = {
     "validate": "validate:validate",
     "plan": "plan:plan",
     "controller": "controller:controller",
+    "db": "db:db",
     "graph": "graph:graph",
     "compile": "compile:compile_files",
 }

@@ -52,11 +52,15 @@ def load_sources(*paths: Path, **compiling: Any) -> Sources:
     """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`."""
     sources = Sources()
     claimed: dict[tuple[str, ...], Manifest] = {}
-    for path in dict.fromkeys(paths):
+    seen: set[Path] = set()
+    for path in paths:
         loaded = Loaded() if path.suffix == ".py" and path.is_file() else load(path)
         roots = _compile(path, loaded, compiling)
-        sources.findings += loaded.findings
-        for manifest in loaded.manifests:
+        # A file may be named, and also lie in a folder that was named.
+        fresh = {each.file for each in (*loaded.manifests, *loaded.findings) if each.file.absolute() not in seen}
+        seen.update(file.absolute() for file in fresh)
+        sources.findings += [finding for finding in loaded.findings if finding.file in fresh]
+        for manifest in (each for each in loaded.manifests if each.file in fresh):
             _admit(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed)
         for other in loaded.others:
             metadata = other.body.get("metadata")

@@ -6,6 +6,9 @@ from kubedag.resources.kinds import KINDS
 from kubedag.resources.values import Json, Model, OneOf, listed
 
 OPEN: Json = {"x-kubernetes-preserve-unknown-fields": True}
+# For each has() on a task the API server copies the task's whole schema, and it runs the rules again at every write
+# of the status. Past this many tasks, the controller alone checks their kinds.
+MAX_TASKS_FOR_CEL = 25
 # A structural schema allows a field one type only. The controller checks these.
 _SEVERAL_SHAPES = {"onFailure", "onRetry", "onSuccess", "forEach"}
 _LIST_KEYS = {"tasks": "id", "conditions": "type"}
@@ -39,7 +42,10 @@ def _convert(schema: Json, definitions: Json, field: str = "") -> Json:
     if "exclusiveMaximum" in result:
         result["maximum"] = result.pop("exclusiveMaximum") - 1
     values = result.pop("additionalProperties", False)
-    if values:
+    if field == "conf":
+        # CEL's == misses a renamed key in an open object, but not in a map of open values.
+        result["additionalProperties"] = OPEN | {"nullable": True}
+    elif values:
         result |= OPEN if values is True else {"additionalProperties": _convert(values, definitions)}
     if "items" in result:
         result["items"] = _convert(result["items"], definitions)
@@ -58,30 +64,28 @@ def _rules(model: str) -> list[Json]:
         for group in OneOf.__subclasses__()
         if group.__name__ == model
     ]
-    if model in ("Task", "TaskFields"):
-        rules.append({"rule": f"{_count(KINDS)} <= 1", "message": f"a task has only one kind of {listed(KINDS)}"})
+    if model == "TaskFields":
+        rules.append({"rule": f"{_count(KINDS)} <= 1", "message": f"give at most one of {listed(KINDS)}"})
     if model == "Wait":
-        rule = "has(self.dag) || !has(self.task)"
-        rules.append({"rule": rule, "message": "task needs dag"})
+        rules.append({"rule": "has(self.dag) || !has(self.task)", "message": "task needs dag"})
     if model == "DagSpec":
-        rules += [
-            {
-                "rule": f"has(self.defaults) && ({_any_kind('self.defaults')}) || self.tasks.all(t, {_any_kind('t')})",
-                "message": f"each task needs a kind: {listed(KINDS, 'or')}",
-                "fieldPath": ".tasks",
-            },
-            {
-                "rule": "!has(self.startDate) || !has(self.startDaysAgo)",
-                "message": "give either startDate or startDaysAgo",
-            },
-        ]
+        one_start = "!has(self.startDate) || !has(self.startDaysAgo)"
+        rules += [{"rule": one_start, "message": "give either startDate or startDaysAgo"}, _one_kind_a_task()]
     return rules
 
 
-def _count(fields: Iterable[str]) -> str:
+def _one_kind_a_task() -> Json:
+    can_inherit = f"has(self.defaults) && {_count(KINDS, 'self.defaults')} > 0"
+    is_right = f"[{_count(KINDS, 't')}].all(n, n == 1 || n == 0 && {can_inherit})"
+    advice = f"needs exactly one kind of {listed(KINDS)}"
+    return {
+        "rule": f"size(self.tasks) > {MAX_TASKS_FOR_CEL} || self.tasks.all(t, {is_right})",
+        "message": f"each task {advice}",
+        "messageExpression": f"'the task %s {advice}'.format([self.tasks.filter(t, !{is_right})[0].id])",
+        "fieldPath": ".tasks",
+    }
+
+
+def _count(fields: Iterable[str], owner: str = "self") -> str:
     # `for` is a reserved word in CEL.
-    return " + ".join(f"(has(self.{'__for__' if field == 'for' else field}) ? 1 : 0)" for field in fields)
-
-
-def _any_kind(task: str) -> str:
-    return " || ".join(f"has({task}.{kind})" for kind in KINDS)
+    return " + ".join(f"(has({owner}.{'__for__' if field == 'for' else field}) ? 1 : 0)" for field in fields)

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kubedag.resources.values import Duration, Id, Json, Model, OneOf
+from kubedag.resources.values import Dialect, Duration, Id, Json, Model, OneOf
 
 
 class Empty(Model):
@@ -43,7 +43,7 @@ class Airflow(Model):
     """The DAG's id in that file."""
     task_id: Id | None = None
     """The operator to run. Absent for a callback of the DAG itself."""
-    dialect: Literal[1, 2, 3] = 3
+    dialect: Dialect = 3
     """The major version of Airflow that the file was written for."""
     callback: Literal["failure", "success", "retry"] | None = None
     """Runs the callbacks for this event in place of the operator."""

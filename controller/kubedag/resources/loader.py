@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ STDIN = Path("-")
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 16 * 2**20
 _KUSTOMIZE = {"kustomization.yaml", "kustomization.yml"}
+_SIGNS_OF_OURS = re.compile(rf"kubedag[.\w]{{0,20}}/v\d|kind\W{{1,9}}({'|'.join(RESOURCES)})\b")
 _NOT_SOURCES = {"__pycache__", "node_modules"}
 
 
@@ -84,28 +86,34 @@ def load(path: Path) -> Loaded:
 
 
 def _load_file(file: Path, loaded: Loaded, is_named: bool) -> None:
-    """A file that was only found in a folder may be anything, such as a task's data."""
+    """A file that was only found in a folder may be anything, such as a task's data or a Helm template."""
+    is_ours = True
     try:
         data = _read_bytes(file)
         encoding = json.detect_encoding(data)
-        if not is_named and not any(word in data.decode(encoding, "replace") for word in ("apiVersion", "kubedag.dev")):
+        text = data.decode(encoding, "replace")
+        is_ours = is_named or bool(_SIGNS_OF_OURS.search(text))
+        if not is_ours and "ConfigMap" not in text:
             return
         if len(data) > MAX_FILE_BYTES:
             raise ReadError(1, f"the file is over {MAX_FILE_BYTES >> 20} MiB. Split it up")
         built = read(data.decode(encoding), is_json=file.suffix.lower() == ".json")
     except OSError as error:
-        loaded.findings.append(Finding(file, None, Problem((), error.strerror or str(error), "Unreadable")))
+        failure = Finding(file, None, Problem((), error.strerror or str(error), "Unreadable"))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        loaded.findings.append(Finding(file, line, Problem((), "this is not UTF-8. Save it as UTF-8", "Unreadable")))
+        failure = Finding(file, line, Problem((), "this is not UTF-8. Save it as UTF-8", "Unreadable"))
     except ReadError as error:
-        loaded.findings.append(Finding(file, error.line, Problem((), str(error), "InvalidSyntax")))
+        failure = Finding(file, error.line, Problem((), str(error), "InvalidSyntax"))
     else:
         before = len(loaded.manifests)
         for document in built.documents:
             _sort_in(file, document, loaded, is_named)
         for line, message in built.warnings if len(loaded.manifests) > before else ():
             loaded.findings.append(Finding(file, line, Problem((), message, "SurprisingYaml", is_warning=True)))
+        return
+    if is_ours:
+        loaded.findings.append(failure)
 
 
 def _read_bytes(file: Path) -> bytes:

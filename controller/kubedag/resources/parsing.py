@@ -99,7 +99,7 @@ def _unstorable_values(value: object, path: FieldPath) -> Iterator[Problem]:
     elif isinstance(value, int) and not -(2**63) <= value < 2**63:
         yield Problem(path, "this number does not fit in 64 bits. Put it in quotes", "InvalidValue")
     elif isinstance(value, float) and not math.isfinite(value):
-        yield Problem(path, f"JSON has no number {value}. Put it in quotes", "InvalidValue")
+        yield Problem(path, f"JSON has no number {value}. Write a finite number, or text in quotes", "InvalidValue")
 
 
 def _problem(model: type[Model], error: ErrorDetails, at: FieldPath) -> Problem:

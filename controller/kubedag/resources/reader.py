@@ -25,14 +25,24 @@ _FIXES = {
 
 def read(text: str, is_json: bool = False) -> Builder:
     """Raises ReadError. Text that begins with a brace is JSON if it can be, and else YAML."""
-    if is_json or text.lstrip().startswith("{"):
-        try:
-            return _read_json(text)
-        except json.JSONDecodeError as error:
-            if is_json:
-                raise ReadError(error.lineno, f"not valid JSON: {error.msg} (column {error.colno})") from None
+    if not is_json and not text.lstrip().startswith("{"):
+        return _read_yaml(text)
+    try:
+        return _read_json(text)
+    except json.JSONDecodeError as error:
+        fix = ". JSON has no comments" * text.startswith(("//", "/*"), error.pos)
+        not_json = ReadError(error.lineno, f"not valid JSON: {error.msg} (column {error.colno}){fix}")
+    if not text.lstrip().startswith("{"):
+        raise not_json
     try:
         return _read_yaml(text)
+    except ReadError as not_yaml:
+        raise not_json if is_json else not_yaml from None
+
+
+def _read_yaml(text: str) -> Builder:
+    try:
+        return _build_from_yaml(text)
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -66,7 +76,7 @@ def _read_json(text: str) -> Builder:
     return builder
 
 
-def _read_yaml(text: str) -> Builder:
+def _build_from_yaml(text: str) -> Builder:
     builder = Builder()
     event: Any
     for event in yaml.parse(text, yaml.CSafeLoader):
@@ -108,9 +118,15 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> ReadError:
     is_unclosed = "end of stream" in str(error.problem) or "could not find expected" in str(error.problem)
     mark = error.context_mark if is_unclosed else error.problem_mark
     line = mark.line + 1 if mark else 1
-    written = "".join(text.split("\n", line)[line - 1 : line])
+    lines = text.split("\n", line)
+    written = "".join(lines[line - 1 : line])
     if "\t" in written[: len(written) - len(written.lstrip())]:
         return ReadError(line, "this line is indented with a tab, which YAML forbids. Use spaces")
+    if written.startswith("```"):
+        return ReadError(line, "this line is Markdown's code fence, not YAML. Remove it")
+    for near in range(max(line - 1, 1), min(line, len(lines)) + 1):
+        if re.search(r"(^[ -]*|:)\xa0", lines[near - 1]):
+            return ReadError(near, "this line has a no-break space, as text from a web page may. Type a plain space")
     problem = f"{error.problem} {error.context or ''}".strip()
     if error.context_mark and error.context_mark.line + 1 != line:
         problem += f" that begins on line {error.context_mark.line + 1}"

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from kubedag.resources.dag import Git
 from kubedag.resources.task import EnvVar, Resources
-from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, OneOf
+from kubedag.resources.values import Dialect, Duration, Id, Json, Model, Moment, Name, OneOf
 
 
 class DagRunSpec(Model):
@@ -58,7 +58,7 @@ class DagSourceSpec(OneOf):
     """The volume that holds them."""
     interval: Duration = 60
     """How often to look for changes, 60s by default."""
-    dialect: Literal[1, 2, 3] | None = None
+    dialect: Dialect | None = None
     """The major version of Airflow to assume for files that do not show theirs."""
     image: str | None = None
     """The image that compiles the files and runs their tasks. By default the chart's Airflow image."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -137,6 +137,11 @@ def _checked_quantity(text: str) -> str:
     return text
 
 
+def _not_a_boolean(value: object) -> object:
+    # To Python, True is 1.
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 def _checked_moment(text: str) -> str:
     parse_moment(text)
     return text
@@ -164,4 +169,5 @@ Quantity = Annotated[
 ]
 Name = Annotated[str, Field(max_length=253, pattern=NAME_PATTERN)]
 Id = Annotated[str, Field(min_length=1, max_length=250)]
+Dialect = Annotated[Literal[1, 2, 3], BeforeValidator(_not_a_boolean)]
 Json = dict[str, Any]

@@ -79,7 +79,9 @@ spec:
               conf:
                 description: Values that override the Dag's params.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
             required:
             - dag
             type: object

@@ -1,6 +1,6 @@
 """Sorts a Dag's tasks into columns with few crossing links, through fast-sugiyama."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,8 +43,12 @@ def layer(steps: Sequence[Step]) -> Layers:
     is_small = (
         can_bend and len(steps) + sum(passed.values()) <= _MAX_SPOTS_TO_POLISH and len(links) <= _MAX_SPOTS_TO_POLISH
     )
+    followed = links if can_bend else [link for link in links if not passed[link]]
+    # The library numbers its bends from the count of the nodes, so the nodes' numbers may have no gaps.
+    linked = sorted({task for link in followed for task in link})
+    node_of = {task: node for node, task in enumerate(linked)}
     parts: list[Any] = from_edges(
-        links if can_bend else [link for link in links if not passed[link]],
+        [(node_of[parent], node_of[child]) for parent, child in followed],
         vertex_spacing=_UNIT,
         dummy_vertices=True,
         dummy_size=_BEND_SIZE,
@@ -56,14 +60,15 @@ def layer(steps: Sequence[Step]) -> Layers:
     for positions, width, _, edges in sorted(parts, key=lambda part: min(node for node, _ in part[0])):
         first = max(y for _, (_, y) in positions)
         spots = {node: Spot(round((first - y) / _UNIT), x / _UNIT) for node, (x, y) in positions}
-        real = {node for link in edges for node in link if node < len(steps)}
+        real = {node for link in edges for node in link if node < len(linked)}
         # Mirrored where that brings the tasks nearer to the order in which they were written.
         mean = sum(real) / len(real)
         is_mirrored = sum((node - mean) * spots[node].row for node in real) < 0
         for node, spot in spots.items():
             spots[node] = Spot(spot.column, top + (width / _UNIT - spot.row if is_mirrored else spot.row))
-        layers.tasks.update({node: spots[node] for node in real})
-        _follow_bends(edges, spots, real, layers)
+        layers.tasks.update({linked[node]: spots[node] for node in real})
+        for source, target, bends in _paths(edges, real):
+            layers.bends[linked[source], linked[target]] = [spots[bend] for bend in bends]
         top += width / _UNIT + 1
     lone = [number for number in range(len(steps)) if number not in layers.tasks]
     for place, number in enumerate(lone):
@@ -72,12 +77,12 @@ def layer(steps: Sequence[Step]) -> Layers:
     return layers
 
 
-def _follow_bends(edges: list[tuple[int, int]], spots: dict[int, Spot], real: set[int], layers: Layers) -> None:
+def _paths(edges: list[tuple[int, int]], real: set[int]) -> Iterator[tuple[int, int, list[int]]]:
     onward = {source: target for source, target in edges if source not in real}
     for source, target in edges:
         bends = []
         while source in real and target not in real:
-            bends.append(spots[target])
+            bends.append(target)
             target = onward[target]
         if bends:
-            layers.bends[source, target] = bends
+            yield source, target, bends

@@ -1,0 +1,94 @@
+import random
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pytest
+
+from kubedag.resources.checks import check_dag
+from kubedag.web.graph.layout import layout_of
+from kubedag.web.graph.mermaid import render_mermaid
+from kubedag.web.graph.shape import steps_of
+from kubedag.web.graph.svg import render_svg
+from kubedag.web.graph.terminal import render_text
+
+
+def spec_of(tasks):
+    spec, problems = check_dag({"defaults": {"bash": "true"}, "tasks": tasks})
+    assert problems == []
+    return spec
+
+
+def random_spec(seed):
+    chance = random.Random(seed)
+    tasks = [
+        {
+            "id": f"t{n}",
+            "upstream": [f"t{chance.randrange(n)}" for _ in range(chance.randint(0, 3) if n else 0)],
+            "group": chance.choice([None, None, "a", "a.b", "c"]),
+        }
+        for n in range(chance.randint(1, 25))
+    ]
+    chance.shuffle(tasks)
+    return spec_of(tasks)
+
+
+def overlap(a, b):
+    return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height
+
+
+def holds(a, b):
+    return a.x <= b.x and a.y <= b.y and b.x + b.width <= a.x + a.width and b.y + b.height <= a.y + a.height
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_links_point_right_nothing_overlaps_and_a_group_holds_only_its_own(seed):
+    spec = random_spec(seed)
+    layout = layout_of(spec)
+    assert layout == layout_of(spec)
+    boxes = {step.id: box for step, box in layout.tasks}
+    assert {(link.source, link.target) for link in layout.links} == {
+        (up, t.id) for t in spec.tasks for up in t.upstream
+    }
+    assert all(boxes[link.source].x + boxes[link.source].width < boxes[link.target].x for link in layout.links)
+    assert not any(overlap(a, b) for a, b in combinations(boxes.values(), 2))
+    assert all(box.x + box.width <= layout.width and 0 <= box.y <= layout.height - box.height for box in boxes.values())
+    for name, frame in layout.groups:
+        for step, box in layout.tasks:
+            assert holds(frame, box) if step.group[: len(name)] == name else not overlap(frame, box)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_following_the_rails_in_the_terminal_gives_each_tasks_upstream(seed):
+    spec = random_spec(seed)
+    owners, read, above = {}, {}, ""
+    for line in render_text(steps_of(spec)).splitlines():
+        if "●" in line:
+            name, own = "t" + line.partition("t")[2].split()[0], line.index("●")
+            joined = [at for at, sign in enumerate(line) if sign in "├┼┤╰┴╯"] + [own] * (above[own : own + 1] == "│")
+            read[name], owners[own] = {owners[at] for at in joined}, name
+        above = line
+    assert read == {task.id: set(task.upstream) for task in spec.tasks}
+
+
+@pytest.mark.parametrize(
+    "upstream",
+    [lambda n: [0] if n < 999 else range(1, 999), lambda n: [0, n - 1]],
+    ids=["a fan", "a chain whose first task feeds all"],
+)
+def test_a_thousand_tasks_give_a_picture_of_bounded_size(upstream):
+    spec = spec_of([{"id": "0"}] + [{"id": str(n), "upstream": list(map(str, upstream(n)))} for n in range(1, 1000)])
+    picture = render_svg(layout_of(spec), "large")
+    assert picture.count('class="task"') == 1000
+    assert len(picture) < 2**20
+    assert max(map(len, render_text(steps_of(spec)).splitlines())) < 80
+
+
+def test_users_text_stays_text_in_every_picture():
+    name = '"><script>&end'
+    spec = spec_of([{"id": name, "group": "<g>\x1b[2J"}])
+    svg = render_svg(layout_of(spec), name, states={name: "failed"}, href=lambda task: f"?task={task}")
+    picture = ElementTree.fromstring(svg)
+    assert picture.find(".//*[@data-task]").attrib == {"class": "task", "data-task": name, "data-state": "failed"}
+    assert picture.find(".//{*}script") is None
+    assert '("#34;#62;#60;script#62;#38;end")' in render_mermaid(steps_of(spec))
+    assert "\x1b" not in render_text(steps_of(spec))
