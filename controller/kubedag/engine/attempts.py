@@ -122,8 +122,11 @@ class LiveAttempt(Waiter):
     def stop(self, reason: str) -> None:
         if self.counts:
             self.stop_reason = reason
-            self.engine.services.journal.save(self)
-        self.stop_requested.set()
+            journal = self.engine.services.journal
+            journal.save(self)
+            # Only once it is durable: after a crash, a task that exits 0 when stopped could pass for a success.
+            journal.after_commit(self.stop_requested.set)
+            journal.hurry()
 
     def set_timeout(self) -> None:
         if self.started_at is not None and (limit := self.task.spec.timeout):

@@ -1,0 +1,69 @@
+"""`kubedag db`: migrates, backs up and copies the controller's database."""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubedag.cli.common import CliError
+
+db = typer.Typer(
+    help="Migrate, back up or copy the controller's database.", no_args_is_help=True, rich_markup_mode=None
+)
+
+_URL_HELP = "sqlite:///FILE, postgresql://USER@HOST/NAME, or the path of a SQLite file."
+UrlOption = Annotated[str, typer.Option("--url", envvar="KUBEDAG_DATABASE_URL", metavar="URL", help=_URL_HELP)]
+
+
+@db.command()
+def migrate(url: UrlOption) -> None:
+    """Create the schema, or bring it up to date. The controller also does this when it starts."""
+    from kubedag.store.schema import HEAD
+    from kubedag.store.store import Store
+
+    with _reported():
+        Store.open(_as_url(url)).close()
+    typer.echo(f"The schema is at {HEAD}.")
+
+
+@db.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file, or - for standard output.")], url: UrlOption) -> None:
+    """Write the database, as it is at one moment, to a SQLite file. The controller may keep running."""
+    from kubedag.store.transfer import back_up
+
+    with _reported(), tempfile.TemporaryDirectory() as folder:
+        target = Path(folder, "backup.db") if str(file) == "-" else file
+        back_up(_as_url(url), target)
+        if target is not file:
+            with target.open("rb") as written:
+                shutil.copyfileobj(written, sys.stdout.buffer)
+
+
+@db.command()
+def copy(
+    source: Annotated[str, typer.Argument(help=_URL_HELP)], target: Annotated[str, typer.Argument(help="The same.")]
+) -> None:
+    """Copy a database or a backup into an empty database. Stop the controller first, or the copy falls behind."""
+    from kubedag.store import transfer
+
+    with _reported():
+        transfer.copy(_as_url(source), _as_url(target), lambda table, rows: typer.echo(f"{table}: {rows:,} rows"))
+
+
+def _as_url(text: str) -> str:
+    return text if "://" in text else f"sqlite:///{text}"
+
+
+@contextlib.contextmanager
+def _reported() -> Iterator[None]:
+    from kubedag.store.database import StoreError
+
+    try:
+        yield
+    except StoreError as error:
+        raise CliError(str(error)) from error
