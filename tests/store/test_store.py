@@ -61,10 +61,10 @@ async def test_a_deposed_leader_cannot_write_and_run_ids_go_on(open_store):
     old, new = open_store(), open_store()
     await old.take_over()
     first = old.new_run_id()
-    await old.commit([(tables.variables, [variable("before")])])
+    await old.commit([(tables.variables, [tuple(variable("before").values())])])
     await new.take_over()
     with pytest.raises(Fenced):
-        await old.commit([(tables.variables, [variable("after")])])
+        await old.commit([(tables.variables, [tuple(variable("after").values())])])
     assert await new.read(keys) == ["before"]
     assert (new.id, new.new_run_id()) == (old.id, first + 1)
 

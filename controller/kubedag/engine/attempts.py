@@ -21,7 +21,6 @@ from kubedag.engine.runtime import Launch, Outcome, RunRef, Verdict
 from kubedag.engine.tasks import MAX_MESSAGE, failure_from
 from kubedag.resources.values import format_duration
 from kubedag.store import tables
-from kubedag.store.store import Row
 
 if TYPE_CHECKING:
     from kubedag.engine.engine import Engine
@@ -40,6 +39,7 @@ class LiveAttempt(Waiter):
     """The engine's side of runtime.Attempt."""
 
     table: ClassVar[Table] = tables.attempts
+    renamed: ClassVar[dict[str, str]] = {"run": "task.run"}
 
     engine: Engine
     task: TaskInstance
@@ -87,9 +87,6 @@ class LiveAttempt(Waiter):
     def counts(self) -> bool:
         """False once its task has been cancelled, cleared or marked."""
         return self.stop_reason in (None, TIMEOUT)
-
-    def row(self) -> Row:
-        return Waiter.row(self) | {"run": self.task.run}
 
     async def launch(self) -> Launch:
         if self.prepared is None:

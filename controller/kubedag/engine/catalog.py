@@ -105,7 +105,8 @@ class Catalog(Part):
         if dag.version != version:
             key = {"namespace": dag.namespace, "dag": dag.name, "hash": version}
             self.journal.put(tables.versions, key | {"spec": raw_spec, "created_at": self.now()})
-            self.engine.retention.notice(dag)
+            if dag.version:
+                self.engine.retention.notice(dag)
         dag.version, dag.current, dag.dag_id = version, Version(version, spec), spec.dag_id or dag.name
         dag.timetable = timetable_of(spec, datetime.fromtimestamp(dag.created_at, UTC))
         shown = {"description", "tags", "owner", "schedule", "timezone", "assets"}

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import orjson
 
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance, iso_times
+from kubedag.engine.records import TaskInstance
 from kubedag.engine.runtime import Launch, Refused
 from kubedag.resources.values import Json
 from kubedag.store.logs import read_log_tail
@@ -91,7 +91,7 @@ class Jobs(Part):
             "map_index": task.map_index,
             "timezone": spec.timezone,
             "schedule": spec.schedule,
-            **iso_times(run),
+            **run.times,
             "run_started_at": _iso(run.started_at or run.created_at),
             "task_started_at": _iso(task.started_at or self.now()),
             "params": spec.params | task.spec.params | run.conf,

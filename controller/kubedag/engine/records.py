@@ -149,6 +149,11 @@ class Run(Waiter):
     pending: Cancellable | None = None
     deadline: Cancellable | None = None
     closing: asyncio.Task[None] | None = None
+    ref: RunRef = field(init=False)
+    times: Json = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.ref, self.times = RunRef(self.id, self.namespace, self.dag, self.name), iso_times(self)
 
     @property
     def namespace(self) -> str:
@@ -165,10 +170,6 @@ class Run(Waiter):
     @property
     def archive(self) -> str | None:
         return self.code.get("archive") if self.code else None
-
-    @property
-    def ref(self) -> RunRef:
-        return RunRef(self.id, self.namespace, self.dag, self.name)
 
     def __lt__(self, other: Run) -> bool:
         return (self.logical_date, self.id) < (other.logical_date, other.id)

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Row, delete, or_, select
+from sqlalchemy import Connection, Row, bindparam, delete, select
 
 from kubedag.core.states import RunType
 from kubedag.engine.part import Part
@@ -23,6 +24,18 @@ _FULL_SWEEP = 3600
 _UNUSED_ARCHIVE_AGE = 86400
 _BATCH_RUNS = 200
 _BATCH_TASKS = 1000
+
+_closed = select(runs.c.id).filter_by(namespace=bindparam("namespace"), dag=bindparam("dag")).where(~runs.c.is_open)
+_first_surplus = _closed.order_by(runs.c.id.desc()).offset(bindparam("keep")).limit(1).correlate(None).scalar_subquery()
+_EXPIRED = (
+    _closed.add_columns(runs.c.counts)
+    .where((runs.c.id <= _first_surplus) | (runs.c.ended_at < bindparam("ended_before")))
+    # The scheduler would run a backfilled date again if it found no run there.
+    .where((runs.c.run_type != RunType.BACKFILL) | (runs.c.logical_date < bindparam("unreached")))
+    .order_by(runs.c.id)
+    .limit(_BATCH_RUNS)
+)
+_VERSIONS = select(versions.c.hash).filter_by(namespace=bindparam("namespace"), dag=bindparam("dag"))
 
 
 class Retention(Part):
@@ -77,20 +90,17 @@ class Retention(Part):
             return True
 
     def _expired(self, sql: Connection, dag: Dag, history: History) -> Sequence[Row[Any]]:
-        closed = select(runs.c.id).filter_by(namespace=dag.namespace, dag=dag.name).where(~runs.c.is_open)
-        newest = closed.order_by(runs.c.id.desc()).offset(history.runs).limit(1).correlate(None).scalar_subquery()
-        is_expired = runs.c.id <= newest
-        if history.max_age is not None:
-            is_expired |= runs.c.ended_at < self.now() - history.max_age
-        query = closed.add_columns(runs.c.counts).where(is_expired)
-        if dag.timetable and dag.timetable.catchup and dag.next_logical_date:
-            # The scheduler has yet to pass these dates, and would run them again.
-            query = query.where(or_(runs.c.run_type != RunType.BACKFILL, runs.c.logical_date < dag.next_logical_date))
-        return sql.execute(query.order_by(runs.c.id).limit(_BATCH_RUNS)).all()
+        is_catching_up = dag.timetable and dag.timetable.catchup
+        limits = {
+            "keep": history.runs,
+            "ended_before": 0 if history.max_age is None else self.now() - history.max_age,
+            "unreached": (is_catching_up and dag.next_logical_date) or datetime.max.replace(tzinfo=UTC),
+        }
+        return sql.execute(_EXPIRED, {"namespace": dag.namespace, "dag": dag.name} | limits).all()
 
     async def _prune_versions(self, dag: Dag) -> None:
         own = {"namespace": dag.namespace, "dag": dag.name}
-        stored = await self.services.store.ask(lambda sql: sql.scalars(select(versions.c.hash).filter_by(**own)).all())
+        stored = await self.services.store.ask(lambda sql: sql.scalars(_VERSIONS, own).all())
         held = {run.version for run in self.engine.runs.open.values() if run.parent is dag} if stored[1:] else set()
         if others := [version for version in stored if version != dag.version and version not in held]:
             used = select(runs.c.version).filter_by(**own)

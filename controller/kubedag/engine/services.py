@@ -88,8 +88,7 @@ class Services:
             dag.stale_mirror or Mirror(self.store.id, last.logical_date if last else None),
             dag.current.spec.history.dag_runs if dag.current else 10,
         )
-        if dag.is_present:
-            self.tell("dag_changed", view)
+        self.tell("dag_changed" if dag.is_present else "dag_removed", view)
 
     def save_run(self, run: Run) -> None:
         self.journal.save(run)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from kubedag.core.states import RunState, RunType, TaskState
 from kubedag.engine.runtime import RunRef
@@ -49,8 +50,7 @@ class RunView:
     ended_at: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class TaskView:
+class TaskView(NamedTuple):  # several are made for each task, and a tuple is the quickest to make
     run: RunRef
     task_id: str
     map_index: int
@@ -80,6 +80,9 @@ class Observer:
     """Hears of changes. Its methods must return at once."""
 
     def dag_changed(self, dag: DagView) -> None:
+        pass
+
+    def dag_removed(self, dag: DagView) -> None:
         pass
 
     def run_changed(self, run: RunView) -> None:

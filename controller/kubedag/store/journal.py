@@ -9,12 +9,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
-from operator import attrgetter
-from typing import Any, ClassVar
+from operator import attrgetter, itemgetter
+from typing import ClassVar
 
 from sqlalchemy import Executable, Table
 
-from kubedag.store.store import Row, Store, Write
+from kubedag.store.store import Row, Store, Values, Write
 
 logger = logging.getLogger(__name__)
 
@@ -27,22 +27,23 @@ class Record:
 
     __slots__ = ()
     table: ClassVar[Table]
-
-    def row(self) -> Row:
-        names, values = _columns(self.table)
-        return dict(zip(names, values(self), strict=True))
+    renamed: ClassVar[dict[str, str]] = {}  # for a column, the attribute that stands for it
 
 
 @cache
-def _columns(table: Table) -> tuple[list[str], "attrgetter[Any]"]:
-    names = [str(column.name) for column in table.columns]
-    return names, attrgetter(*names)
+def _values_of_record(kind: type[Record]) -> Callable[[Record], Values]:
+    return attrgetter(*(kind.renamed.get(column.name, column.name) for column in kind.table.columns))
+
+
+@cache
+def _values_of_row(table: Table) -> Callable[[Row], Values]:
+    return itemgetter(*table.columns.keys())
 
 
 class _Group:
     def __init__(self) -> None:
         self.writes: list[Write] = []
-        self.rows: defaultdict[Table, list[Row]] = defaultdict(list)
+        self.rows: defaultdict[Table, list[Values]] = defaultdict(list)
         self.records: dict[Record, None] = {}
         self.callbacks: list[Callable[[], object]] = []
         self.done = asyncio.Event()
@@ -67,13 +68,13 @@ class Journal:
         self._group().records.pop(record, None)
 
     def put(self, table: Table, row: Row) -> None:
-        self._group().rows[table].append(row)
+        self._group().rows[table].append(_values_of_row(table)(row))
 
     def execute(self, statement: Executable, parameters: Row | None = None) -> None:
         """Runs after what was put before it, and before the group's records. It must be safe to repeat."""
         group = self._group()
         group.seal_rows()
-        group.writes.append((statement, [parameters] if parameters else None))
+        group.writes.append((statement, parameters))
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self._group().callbacks.append(callback)
@@ -99,7 +100,7 @@ class Journal:
             assert group and self._leisure
             self._leisure.cancel()
             for record in group.records:
-                group.rows[record.table].append(record.row())
+                group.rows[record.table].append(_values_of_record(type(record))(record))
             group.seal_rows()
             self._committing = group
             if group.writes:

@@ -15,7 +15,8 @@ from kubedag.store.tables import identity
 
 T = TypeVar("T")
 Row = dict[str, Any]
-Write = tuple[Table | Executable, Sequence[Row] | None]  # a table means: upsert these rows
+Values = tuple[Any, ...]  # a row, in the order of its table's columns
+Write = tuple[Table, Sequence[Values]] | tuple[Executable, Row | None]
 
 logger = logging.getLogger(__name__)
 
@@ -98,9 +99,11 @@ class Store:
             with self.database.begin() as connection:
                 if not connection.execute(_FENCE, {"mine": self._epoch, "last": self._last_run_id}).rowcount:
                     raise Fenced("another controller has taken the database over")
-                for target, rows in writes:
-                    statement = upsert(connection.dialect.name, target) if isinstance(target, Table) else target
-                    connection.execute(statement, rows)
+                for write in writes:
+                    if isinstance(write[0], Table):
+                        upsert(connection, *write)  # type: ignore[arg-type]
+                    else:
+                        connection.execute(*write)  # type: ignore[arg-type]
         except _OUTAGES:
             self.is_healthy = False
             raise

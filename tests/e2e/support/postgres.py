@@ -58,7 +58,7 @@ def _program(name) -> str:
 
 
 @contextlib.contextmanager
-def postgres_running():
+def postgres_running(durable=False):
     database = Database(free_port(), secrets.token_hex(12))
     owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
@@ -68,7 +68,18 @@ def postgres_running():
         create = "-D data -U postgres --pwfile password --auth scram-sha-256 -E UTF8 --locale C --no-sync"
         subprocess.run([_program("initdb"), *create.split()], cwd=folder, user=owner, check=True, capture_output=True)
         Path(folder, "data", "pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        serve = ["-D", "data", "-F", "-k", "", "-h", f"127.0.0.1,{HOST_IP}", "-p", str(database.port)]
+        serve = [
+            "-D",
+            "data",
+            "-c",
+            f"fsync={durable}",
+            "-k",
+            "",
+            "-h",
+            f"127.0.0.1,{HOST_IP}",
+            "-p",
+            str(database.port),
+        ]
         with subprocess.Popen([_program("postgres"), *serve], cwd=folder, user=owner) as server:
             try:
                 wait_until(lambda: _answers(database), "PostgreSQL", timeout=60, interval=0.1)
