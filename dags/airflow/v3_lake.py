@@ -9,15 +9,19 @@ from airflow.sdk import DAG, Asset, task
 orders = Asset("s3://lake/orders")
 
 with DAG("v3_lake", schedule="@daily", start_date=datetime(2024, 1, 1), default_args={"aws_conn_id": "lake"}):
-    S3CreateBucketOperator(task_id="bucket", bucket_name="lake") >> S3CreateObjectOperator(
-        task_id="upload", s3_bucket="lake", s3_key="orders", data="orders of {{ ds }}", replace=True, outlets=[orders]
-    )
+    bucket = S3CreateBucketOperator(task_id="bucket", bucket_name="lake")
+    upload = S3CreateObjectOperator(task_id="upload", s3_bucket="lake", s3_key="orders", data="orders of {{ ds }}")
 
-with DAG("v3_lake_reader", schedule=[orders]):
+    @task(outlets=[orders])
+    def check():
+        return S3Hook("lake").read_key("orders", "lake")
+
+    bucket >> upload >> check()
+
+with DAG("v3_lake_news", schedule=[orders]):
 
     @task
-    def read():
-        hook = S3Hook("lake")
-        return hook.read_key("orders", "lake") if hook.check_for_bucket("lake") else None
+    def announce():
+        print("New orders are in the lake")
 
-    read()
+    announce()

@@ -10,7 +10,7 @@ from airflow.sdk.execution_time import comms
 
 from kubedag.agent.errors import NotDefined, Problem
 from kubedag.agent.session import Session
-from kubedag.airflow.library.secrets import secrets_in
+from kubedag.airflow.library.secrets import parsed, secrets_in
 from kubedag.airflow.runner.runs import Runs
 from kubedag.airflow.runner.xcoms import Xcoms
 from kubedag.resources.values import Json
@@ -77,7 +77,9 @@ class Supervisor:
         return comms.OKResponse(ok=True)
 
     def MaskSecret(self, msg: Any) -> None:
-        for secret in secrets_in(msg.value, msg.name):
+        # A Connection's extra comes as one text, and its secrets may be printed one by one.
+        inner = secrets_in(parsed(msg.value), msg.name) if isinstance(msg.value, str) else ()
+        for secret in (*secrets_in(msg.value, msg.name), *inner):
             self.session.mask(secret)
 
     def SkipDownstreamTasks(self, msg: Any) -> None:

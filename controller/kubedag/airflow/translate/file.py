@@ -13,6 +13,7 @@ from kubedag.airflow.library.current import current
 from kubedag.airflow.library.loading import load_dags
 from kubedag.airflow.library.start import use_code
 from kubedag.airflow.readings import Reading
+from kubedag.airflow.spellings import MODULES
 from kubedag.airflow.translate.dag import translate_dag
 from kubedag.airflow.translate.lookups import Lookups
 from kubedag.airflow.translate.order import FileOrder, Order
@@ -55,7 +56,7 @@ def _describe(error: BaseException, file: FileOrder) -> str:
         text = f"{type(error).__name__}: {error.msg}"
     cause = error if isinstance(error, ModuleNotFoundError) else error.__cause__
     if isinstance(cause, ModuleNotFoundError) and cause.name:
-        text = f"{cause}. {_how_to_get(cause.name)}"
+        text = f"{cause}. {_how_to_get(_wanted(cause.name, file))}"
     own = [(Path(name), line) for name, line in places if Path(name).is_relative_to(file.root)]
     own = [(path, line) for path, line in own if "site-packages" not in path.parts]
     if not own:
@@ -64,12 +65,16 @@ def _describe(error: BaseException, file: FileOrder) -> str:
     return f"line {line}: {text}" if path == file.path else f"{path.relative_to(file.root)}, line {line}: {text}"
 
 
+def _wanted(missing: str, file: FileOrder) -> str:
+    """Python names only the first part of a path that it lacks, which does not tell one Apache provider from another."""
+    names = [each for name in file.imports for each in (name, *MODULES.get(name, "").split())]
+    return next((name for name in names if name.startswith(f"{missing}.")), missing)
+
+
 def _how_to_get(module: str) -> str:
     if match := re.fullmatch(r"airflow\.providers\.(\w+)(\.\w+)?(\..+)?", module):
         name = match[1] + (match[2] or "") * (match[1] in _TWO_WORD_PROVIDERS)
         package = f"apache-airflow-providers-{name.replace('.', '-').replace('_', '-')}"
-        if name in _TWO_WORD_PROVIDERS:
-            package += "-NAME"
         return f"It is missing here, or that provider has dropped it. Install {package}, here and in the tasks' image"
     if module.startswith("airflow."):
         return "Airflow has removed it, and kubedag knows no successor"

@@ -11,7 +11,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException, ErrorType
 from airflow.sdk.execution_time import context, task_runner
 from airflow.sdk.execution_time.comms import ErrorResponse, VariableResult
 
-from kubedag.airflow.library.secrets import secrets_in
+from kubedag.airflow.library.secrets import parsed, secrets_in
 from kubedag.airflow.readings import PLACEHOLDER, Reading, resource_name
 
 _SHORTEST = 4  # anything shorter turns up in innocent text
@@ -73,12 +73,12 @@ class Lookups:
 
     def is_private(self, value: object) -> bool:
         """Also true for what any Variable held, since a secret need not have a telling name."""
-        held = {text for each in self.reading.variables.values() for text in (each, *_strings(_parsed(each)))}
+        held = {text for each in self.reading.variables.values() for text in (each, *_strings(parsed(each)))}
         return self.is_secret(value) or _mentions(value, held)
 
     def secret_variable_in(self, value: object) -> str | None:
         found = self.reading.variables.items()
-        return next((key for key, text in found if _mentions(value, set(secrets_in(_parsed(text), key)))), None)
+        return next((key for key, text in found if _mentions(value, set(secrets_in(parsed(text), key)))), None)
 
     def explain(self) -> None:
         if self.reading.unknown:
@@ -95,7 +95,7 @@ class Lookups:
         deserialize_json = deserialize_json or any(default[1:])
         if text is not None:
             self.reading.variables[key] = text
-            self._secrets.update(secrets_in(_parsed(text), key))
+            self._secrets.update(secrets_in(parsed(text), key))
             return json.loads(text) if deserialize_json else text
         for value in (*default[:1], *named.values()):
             self._defaults[key] = None
@@ -127,14 +127,6 @@ class Lookups:
 
 def _is_secret_name(name: str) -> bool:
     return name.startswith("AIRFLOW_CONN_") or bool(should_hide_value_for_key(name))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return text
-    return value if isinstance(value, dict | list) else text
 
 
 def _strings(value: object) -> Iterator[str]:

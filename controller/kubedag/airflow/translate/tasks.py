@@ -90,8 +90,9 @@ def _kind(scope: Scope, task: Any, own_rule: str | None) -> Json:
 
 
 def _note_losses(scope: Scope, task: Any) -> None:
+    given = task.partial_kwargs if task.is_mapped else task._BaseOperator__init_kwargs
     for attribute, note in _LOST.items():
-        if getattr(task, attribute, None):
+        if given.get(attribute) or getattr(task, attribute, None):
             scope.note(note, task)
     dag = scope.dag
     if task.queue != "default":

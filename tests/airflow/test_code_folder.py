@@ -1,0 +1,89 @@
+import base64
+import io
+import os
+import random
+import tarfile
+
+import pytest
+
+from kubedag.airflow import archive
+from kubedag.airflow.folder import CodeFolder, code_folder, dag_files
+from kubedag.airflow.sources import Sources
+
+from .support import write
+
+DAG = "from airflow import DAG\n"
+
+
+def shipped(code, leave_out=None):
+    with tarfile.open(fileobj=io.BytesIO(archive.pack(code, leave_out))) as tar:
+        return tar.getnames()
+
+
+def test_hidden_and_ignored_files_are_not_shipped(tmp_path):
+    names = [".env", "a.py", "key.pem", "public.pem", "sql/a.sql", "sql/local.sql", "out/x", ".aws/x", "__pycache__/a"]
+    write(tmp_path, {".git/info/exclude": "mine", ".gitignore": "*.pem\n/dags/out/", "dags/mine": ""})
+    dags = write(
+        tmp_path / "dags", dict.fromkeys(names, "") | {".gitignore": "!public.pem", "sql/.gitignore": "local.*"}
+    )
+    assert shipped(CodeFolder(dags)) == ["a.py", "public.pem", "sql/a.sql"]
+
+
+def test_a_link_ships_nothing_that_is_left_out(tmp_path):
+    dags = write(tmp_path, {"secret": "", "dags/.env": "", "dags/a.py": ""}) / "dags"
+    for name, target in {"outside": "../secret", "hidden": ".env", "up": "..", "b.py": "a.py"}.items():
+        (dags / name).symlink_to(target)
+    assert shipped(CodeFolder(dags)) == ["a.py", "b.py"]
+
+
+def test_the_variables_file_is_not_shipped(tmp_path):
+    write(tmp_path, {"a.py": "", "variables.json": "{}"})
+    assert shipped(CodeFolder(tmp_path), tmp_path / "variables.json") == ["a.py"]
+
+
+def test_a_folder_that_git_ignores_as_a_whole_is_still_shipped(tmp_path):
+    write(tmp_path, {".git/HEAD": "", ".gitignore": "build/", "build/a.py": ""})
+    assert shipped(CodeFolder(tmp_path / "build")) == ["a.py"]
+
+
+def test_the_archive_depends_on_content_alone(tmp_path):
+    first, second = (write(tmp_path / name, {"a.py": "x", "b/c.sh": "y"}) for name in "12")
+    os.utime(second / "a.py", (1, 1))
+    (second / "a.py").chmod(0o600)
+    assert archive.pack(CodeFolder(first)) == archive.pack(CodeFolder(second))
+    (second / "b/c.sh").chmod(0o700)
+    assert archive.pack(CodeFolder(first)) != archive.pack(CodeFolder(second))
+
+
+def test_chunks_fit_a_client_side_apply_and_join_again():
+    data = random.Random(1).randbytes(500_000)
+    maps = archive.config_maps(data)
+    name = maps[0]["metadata"]["name"]
+    assert [each["metadata"]["name"] for each in maps] == [name, f"{name}-1", f"{name}-2"]
+    assert maps[0]["data"] == {"kubedag-chunks": "3"}
+    assert max(len(str(each)) for each in maps) < 256 * 1024
+    assert b"".join(base64.b64decode(each["binaryData"]["kubedag-archive"]) for each in maps) == data
+
+
+def test_too_much_to_ship_names_the_largest_file(tmp_path):
+    with (tmp_path / "dump.csv").open("wb") as file:
+        file.truncate(archive.MAX_BYTES + 1)
+    with pytest.raises(archive.TooLarge, match=r"dump\.csv"):
+        archive.pack(CodeFolder(tmp_path))
+
+
+def test_airflowignore_is_read_in_both_of_its_syntaxes(tmp_path):
+    write(tmp_path, dict.fromkeys(["latest.py", "test_a.py", "old/a.py", "tenant_1.py"], DAG))
+    write(tmp_path, {"helper.py": "x = 1", ".airflowignore": "test_*\nold/\ntenant_\\d  # comment"})
+    assert dag_files(tmp_path) == [tmp_path / "latest.py"]
+
+
+def test_the_code_folder_widens_only_as_far_as_the_imports_need(tmp_path):
+    files = {"alone": "", "shared": "import common.x", "plugged": "from include import y"}
+    write(tmp_path, {f"dags/team/{name}.py": DAG + text for name, text in files.items()})
+    write(tmp_path, {"dags/common/x.py": "", "include/y.py": "", "passwords.txt": ""})
+    team = tmp_path / "dags/team"
+    alone, shared, plugged = (code_folder([team / f"{name}.py"], team, Sources()) for name in files)
+    assert (alone.root, shared.root, plugged.root) == (team, tmp_path / "dags", tmp_path)
+    assert "include/y.py" in shipped(plugged)
+    assert "passwords.txt" not in shipped(plugged)

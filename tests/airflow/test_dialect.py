@@ -1,0 +1,49 @@
+import pytest
+
+from kubedag.airflow.dialect import choose_dialect
+from kubedag.airflow.sources import Sources
+
+from .support import write
+
+
+def dialect_of(folder, text, flag=None, **helpers):
+    write(folder, {"dag.py": text} | {f"{name}.py": helper for name, helper in helpers.items()})
+    return choose_dialect(Sources().with_helpers(folder / "dag.py", folder), flag)
+
+
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [
+        ("from airflow.operators.python_operator import PythonOperator", 1),
+        ("from airflow.operators import bash_operator", 1),
+        ("from airflow.operators.dummy_operator import D\nfrom airflow.providers.http.hooks.http import H", 2),
+        ("from airflow import DAG\nDAG('a', schedule_interval='@daily')", 2),
+        ("from airflow.utils.dates import days_ago", 2),
+        ("from airflow import DAG\ncommand = 'echo {{ next_ds }}'", 2),
+        ("from airflow.providers.standard.operators.bash import B\nDAG('a', schedule_interval=None)", 2),
+        ("from airflow.decorators import dag", 2),
+        ("from airflow.sdk import dag\nfrom airflow.models import Variable", 3),
+        ("from airflow import DAG\nfrom airflow.providers.standard.operators.bash import B", 3),
+        ("from airflow.sdk import DAG\ncommand = '{{ params.next_ds }}'", 3),
+        ("# kubedag: dialect=3\nfrom airflow.decorators import dag", 3),
+    ],
+)
+def test_a_file_shows_its_dialect(tmp_path, text, version):
+    dialect = dialect_of(tmp_path, text)
+    assert (dialect.version, dialect.is_guess) == (version, False)
+
+
+@pytest.mark.parametrize("text", ["from airflow import DAG", "import airflow.sdk\nimport airflow.datasets", "def ("])
+def test_a_file_that_shows_none_or_both_is_a_guess_until_the_flag_decides(tmp_path, text):
+    assert dialect_of(tmp_path, text).is_guess
+    assert dialect_of(tmp_path, text, flag=3).version == 3
+
+
+def test_the_flag_does_not_overrule_what_only_one_version_can_run(tmp_path):
+    assert dialect_of(tmp_path, "from airflow.sdk import DAG", flag=2).version == 3
+    assert dialect_of(tmp_path, "import airflow.operators.dummy", flag=3).version == 2
+    assert dialect_of(tmp_path, "import airflow.operators.bash", flag=3).version == 3
+
+
+def test_a_factory_in_a_helper_counts(tmp_path):
+    assert dialect_of(tmp_path, "import factory", factory="import inner", inner="import airflow.sdk").version == 3

@@ -1,0 +1,196 @@
+"""What compiling promises. One folder holds every case, since loading Airflow is most of the cost."""
+
+import json
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+
+from kubedag.airflow.compiler import compile_paths
+from tests.airflow.support import write
+
+from ..support.tools import kubedag
+from .support import EXAMPLES
+
+HEAD = "from datetime import *\nimport os, pendulum\nfrom airflow import DAG\nSTART = datetime(2024, 1, 1)\n"
+OLD = "from airflow.models import Variable\nfrom airflow.operators.bash import BashOperator as Bash\n"
+NEW = "from airflow.sdk import *\nfrom airflow.providers.standard.operators.bash import BashOperator as Bash\n"
+NEUTRAL = "from airflow.providers.smtp.operators.smtp import EmailOperator\n"
+POD = "from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator as Pod\n"
+TASK = "Bash(task_id='t', bash_command='true')"
+
+
+def case(arguments="", body=TASK, head=OLD):
+    return f"{HEAD}{head}with DAG(os.path.basename(__file__)[:-3], {arguments}) as dag:\n    {body}\n"
+
+
+CASES = {
+    "cron2": case("schedule='0 1 * * *', start_date=pendulum.datetime(2024, 1, 1, tz='Asia/Seoul')"),
+    "cron3": case("schedule='0 1 * * *', start_date=START", head=NEW),
+    "unscheduled2": case("start_date=START, catchup=False"),
+    "unscheduled3": case("start_date=START", head=NEW),
+    "unclear": case("schedule='@daily', start_date=START", "EmailOperator(task_id='t', to='a')", NEUTRAL),
+    "unclear_manual": case("schedule=None", "EmailOperator(task_id='t', to='a')", NEUTRAL),
+    "back_from_now": case(
+        "schedule='@daily', start_date=datetime.now() - timedelta(3), params={'d': str(date.today())}"
+    ),
+    "back_from_midnight": case("schedule='@daily', start_date=pendulum.today('Asia/Seoul').add(days=-1)"),
+    "now": case("schedule='@daily', start_date=datetime.now()"),
+    "settings": case(
+        "tags=['b', 'a'], max_active_runs=2, dagrun_timeout=timedelta(hours=1), default_args={'task_concurrency': 3}",
+        "Bash(task_id='t', bash_command='true', retries=2, retry_exponential_backoff=True, priority_weight=5, "
+        "execution_timeout=timedelta(minutes=5), depends_on_past=True) >> "
+        "Bash(task_id='u', bash_command='true', pool='Big_DB', sla=timedelta(1), trigger_rule='dummy')",
+    ),
+    "secrets": case(
+        "description=Variable.get('unknown'), params={'a': Variable.get('hook'), 'b': os.environ['DB_PASSWORD'], "
+        "'c': Variable.get('config', deserialize_json=True)['x'].upper(), 'kept': 1}",
+        "Bash(task_id='t', bash_command=Variable.get('api_token'))",
+    ),
+    "secret_id": case("", "Bash(task_id=Variable.get('api_token'), bash_command='true')"),
+    "known_graph": case(
+        "", "[Bash(task_id=t, bash_command='true') for t in Variable.get('tables', deserialize_json=True)]"
+    ),
+    "unknown_graph": case("", "[Bash(task_id=f't{n}', bash_command='true') for n in range(int(Variable.get('n')))]"),
+    "pod": case(
+        "",
+        "Pod(task_id='t', image='i', arguments=[Variable.get('bucket')], env_vars={'T': Variable.get('api_token')})",
+        OLD + POD,
+    ),
+    "pod_secret": case("", "Pod(task_id='t', image='i', arguments=[os.environ['DB_PASSWORD']])", OLD + POD),
+    "assets": case("schedule=Asset('a') | Asset('b')", head=NEW),
+    "timetable": case(
+        "schedule=type('Moon', (Timetable,), {})()", head=NEW + "from airflow.timetables.base import *\n"
+    ),
+    "subdag": case("", "SubDagOperator(task_id='s')", OLD + "from airflow.operators.subdag import SubDagOperator\n"),
+    "database": case(head=OLD + "from airflow import settings\ndef f():\n    settings.Session()\n"),
+    "provider": case(head="from airflow.contrib.operators.spark_submit_operator import SparkSubmitOperator\n"),
+    "package": case(head="import no_such_package\n"),
+    "syntax": case(body="def ("),
+    "hangs": case(body="while True: __import__('time').sleep(1)"),
+    "exits": case(body="os._exit(0)"),
+    "cycle": case(body=f"a = {TASK}; a >> Bash(task_id='u', bash_command='true') >> a"),
+}
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("dags"), {f"{name}.py": text for name, text in CASES.items()})
+    variables = {"api_token": "hush-one", "hook": "https://hush-two", "tables": ["a", "b"]}
+    write(folder, {"variables.json": json.dumps(variables)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DB_PASSWORD", "hush-three")
+        found = compile_paths([folder], variables=folder / "variables.json", time_limit=15)
+    return {report.path.stem: report for report in found}
+
+
+def spec(report):
+    assert not report.errors
+    return report.manifests[-1]["spec"]
+
+
+def when(report):
+    keys = (
+        "schedule",
+        "timetable",
+        "timezone",
+        "startDate",
+        "startDaysAgo",
+        "catchup",
+        "paused",
+        "assets",
+        "assetsRule",
+    )
+    return [value for key in keys if (value := spec(report).get(key)) is not None]
+
+
+def test_each_file_is_scheduled_as_its_own_airflow_would(reports):
+    assert when(reports["cron2"]) == ["0 1 * * *", "interval", "Asia/Seoul", "2024-01-01T00:00:00+09:00", True, True]
+    assert "compiled paused" in str(reports["cron2"].notes)
+    assert when(reports["cron3"]) == ["0 1 * * *", "trigger", "2024-01-01T00:00:00+00:00"]
+    assert when(reports["unscheduled2"]) == ["1d", "interval", "2024-01-01T00:00:00+00:00"]
+    assert when(reports["unscheduled3"]) == when(reports["unclear_manual"]) == []
+    assert when(reports["assets"]) == [["a", "b"], "any"]
+
+
+def test_a_start_that_follows_the_clock_becomes_relative(reports):
+    assert when(reports["back_from_now"]) == ["0 0 * * *", "interval", 3, True]
+    assert "params" not in spec(reports["back_from_now"])
+    assert when(reports["back_from_midnight"]) == ["0 0 * * *", "interval", "Asia/Seoul", 1, True]
+    assert when(reports["now"]) == ["0 0 * * *", "interval", True]
+
+
+def test_settings_are_carried_over_or_reported(reports):
+    report = reports["settings"]
+    assert {"tags": ["a", "b"], "maxActiveRuns": 2, "runTimeout": "1h"}.items() <= spec(report).items()
+    first, second = spec(report)["tasks"]
+    wanted = {"retries": 2, "retryDelay": "5m", "timeout": "5m", "dependsOnPast": True, "priority": 6}
+    assert (wanted | {"retryBackoff": True, "pool": "settings-t"}).items() <= first.items()
+    assert report.manifests[0]["spec"] == {"slots": 3}
+    assert (second["pool"], second["triggerRule"]) == ("big-db", "always")
+    assert 'a Pool named "big-db"' in str(report.notes)
+    assert "u: SLAs are not checked" in str(report.notes)
+
+
+def test_no_secret_and_no_placeholder_reaches_a_manifest(reports):
+    assert spec(reports["secrets"])["params"] == {"kept": 1}
+    assert [task["id"] for task in spec(reports["known_graph"])["tasks"]] == ["a", "b"]
+    pod = spec(reports["pod"])["tasks"][0]
+    assert pod["container"] == {"args": ["{{ var.value['bucket'] }}"]}
+    assert pod["env"][0]["valueFrom"]["secretKeyRef"] == {"name": "kubedag-variables", "key": "api_token"}
+    assert "airflow" in spec(reports["pod_secret"])["tasks"][0]
+    assert "hush" not in str(reports)
+    assert "placeholder" not in str([report.manifests for report in reports.values()]).lower()
+
+
+def test_what_cannot_work_says_why_and_hides_nothing_else(reports):
+    causes = {
+        "unclear": "--dialect",
+        "secret_id": 'the secret in the Variable "api_token"',
+        "unknown_graph": 'reads the Variable "n"',
+        "timetable": "custom timetable Moon",
+        "subdag": "TaskGroup",
+        "provider": "Install apache-airflow-providers-apache-spark",
+        "package": "line 5: No module named 'no_such_package'",
+        "syntax": "line 8: SyntaxError",
+        "hangs": "still loading after 15 s",
+        "exits": "ended the process",
+        "cycle": "cycle",
+    }
+    assert {name for name, report in reports.items() if report.errors} == set(causes)
+    for name, cause in causes.items():
+        assert cause in reports[name].errors[0]
+        assert not reports[name].manifests
+    assert "line 9 (settings.Session): will fail" in str(reports["database"].notes)
+
+
+def test_an_unclear_file_runs_by_hand_and_is_scheduled_by_the_flag(tmp_path):
+    file = write(tmp_path, {"unclear.py": CASES["unclear"]}) / "unclear.py"
+    assert spec(compile_paths([file], scheduling=False)[0])
+    plan = kubedag("plan", file, "--dialect", "3", "--now", "2024-05-05T12:00:00Z", "-o", "json").stdout
+    assert json.loads(plan)["runs"][0]["logical_date"].startswith("2024-05-05")
+
+
+def test_the_output_is_the_same_on_another_day_in_another_folder(tmp_path):
+    today = kubedag("compile", EXAMPLES)
+    assert "--workspace /data" in today.stderr
+    write(tmp_path, {"clock/sitecustomize.py": "import time_machine; time_machine.travel(2e9).start()"})
+    subprocess.run(["cp", "-r", EXAMPLES, tmp_path / "copy"], check=True)
+    assert kubedag("compile", tmp_path / "copy", env={"PYTHONPATH": str(tmp_path / "clock")}).stdout == today.stdout
+
+
+def test_every_old_module_leads_to_one_that_exists(tmp_path):
+    script = """
+    import importlib, pathlib, sys
+    from kubedag.airflow.library.start import start_airflow
+    from kubedag.airflow.spellings import MODULES
+    start_airflow(pathlib.Path(sys.argv[1]))
+    for old, homes in MODULES.items():
+        try:
+            [importlib.import_module(name) for name in (old, *homes.split())]
+        except ModuleNotFoundError as error:
+            print(error.name)
+    """
+    done = subprocess.run([sys.executable, "-c", dedent(script), tmp_path], capture_output=True, text=True, check=True)
+    assert {name.rpartition(".")[0] for name in done.stdout.split()} == {"airflow.providers"}, "only whole providers"

@@ -1,0 +1,100 @@
+"""Compiled files on the real cluster, applied as a user would."""
+
+import base64
+
+from ..support.dags import Tenant, dag_run
+from ..support.environment import BUSYBOX_IMAGE
+from ..support.tools import kubectl, kubedag
+from ..support.waiting import wait_until
+from .support import EXAMPLES
+
+# Copies each file's result into the test's database, and updates an asset.
+PROBE = """
+from airflow import DAG, Dataset
+from airflow.operators.empty import EmptyOperator
+from airflow.operators.python import PythonOperator
+from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+def record(ti):
+    hook = PostgresHook("warehouse")
+    wanted = {"v1_sales": "receipt", "v2_files": "add_up", "v2_pod": "read"}
+    hook.insert_rows("results", [(dag, str(ti.xcom_pull(task, dag))) for dag, task in wanted.items()])
+
+with DAG("probe", schedule_interval=None):
+    PythonOperator(task_id="record", python_callable=record, outlets=[Dataset("s3://lake/results")])
+
+with DAG("follower", schedule=[Dataset("s3://lake/results")]):
+    EmptyOperator(task_id="follow")
+"""
+
+
+def deploy(namespace, *arguments):
+    manifests = kubedag("compile", *arguments, env={"SHELL_IMAGE": BUSYBOX_IMAGE}).stdout
+    paused = manifests.replace("\nspec:\n", "\nspec:\n  paused: true\n")  # only the runs that the test asks for
+    kubectl("apply", "-n", namespace, "-f", "-", input=paused)
+
+
+def connections(**uris):
+    data = {name: base64.b64encode(uri.encode()).decode() for name, uri in uris.items()}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kubedag-connections"}, "data": data}
+
+
+def test_files_give_the_same_values_on_pods(kube, namespace, postgres, tmp_path):
+    tenant = Tenant(kube, namespace)
+    postgres.execute("CREATE TABLE results (dag text, value text)")
+    tenant.apply(connections(warehouse=postgres.pod_url))
+    (tmp_path / "probe.py").write_text(PROBE)
+    deploy(namespace, tmp_path, EXAMPLES / "v1_sales.py", EXAMPLES / "v2_pod.py")
+    deploy(namespace, EXAMPLES / "v2_files.py", "--workspace", "/data")
+    names = ("v1-sales", "v2-files", "v2-pod")
+    tenant.apply(*(dag_run(name, name) for name in names))
+    for name in names:
+        assert tenant.finished(name)["state"] == "success", tenant.finished(name)
+    tenant.annotate("follower", paused="false")
+    tenant.apply(dag_run("probe", "probe"))
+    assert tenant.finished("probe")["state"] == "success"
+    assert tenant.finished(tenant.made_run("follower"))["state"] == "success"
+    assert dict(postgres.execute("SELECT * FROM results")) == {
+        "v1_sales": "Sales of 2024-03-01: 132.0 KRW",
+        "v2_files": "7",
+        "v2_pod": "seoul 2024-03-01",
+    }
+
+
+SLEEPER = """
+import time
+from airflow.providers.smtp.notifications.smtp import SmtpNotifier
+from airflow.sdk import DAG, BaseHook, task
+
+alert = SmtpNotifier(to="ops@example.com", subject="stopped {{ run_id }}", html_content="{{ exception }}")
+
+with DAG("sleeper"):
+    @task(on_failure_callback=alert)
+    def sleep():
+        print("the password is", BaseHook.get_connection("db").password, flush=True)
+        time.sleep(600)
+
+    sleep()
+"""
+
+
+def test_a_deleted_pod_fails_calls_back_and_has_shown_no_password(kube, namespace, smtp, smtp_connection, tmp_path):
+    tenant = Tenant(kube, namespace)
+    smtp.messages.clear()
+    tenant.apply(connections(db="postgres://me:hush-hush@db", smtp_default=smtp_connection))
+    (tmp_path / "sleeper.py").write_text(SLEEPER)
+    deploy(namespace, tmp_path)
+    tenant.apply(dag_run("sleeper", "sleeper"))
+
+    def running():
+        pods = kube.list("Pod", namespace, "kubedag.dev/task=sleep", "status.phase=Running")
+        return pods and pods[0]["metadata"]["name"]
+
+    pod = wait_until(running, "the task's pod")
+    wait_until(lambda: "the password is" in kube.logs(pod, namespace, "main"), "the task's output")
+    assert "the password is ***" in kube.logs(pod, namespace, "main")
+    kube.delete("Pod", pod, namespace)
+    assert tenant.finished("sleeper")["state"] == "failed"
+    smtp.wait_for("stopped")
+    tenant.no_task_pods()
+    assert len(smtp.messages) == 1
