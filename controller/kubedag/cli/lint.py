@@ -6,7 +6,6 @@ import symtable
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import time
 
 from kubedag.cli.sources import Sources
 from kubedag.core.hazards import hazards
@@ -24,6 +23,7 @@ from kubedag.resources.values import Json, parse_moment
 _MAX_CLIENT_SIDE = 256 * 2**10
 _MAX_STORED = 3 * 2**19
 _MAX_GUESSES = 10
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3])(:[0-5]\d){1,2}")
 _PULL = re.compile(r"""xcom_pull\(\s*(?:task_ids\s*=\s*)?(['"])([\w.-]{1,250})\1\s*(\)|,[^()]{0,200}\))""")
 
 
@@ -82,7 +82,7 @@ def _templates(action: Action, at: FieldPath) -> Iterator[tuple[str, FieldPath]]
     if action.container:
         fields |= {("container", "command"): action.container.command, ("container", "args"): action.container.args}
     if action.notify:
-        fields |= {("notify", "title"): action.notify.title, ("notify", "body"): action.notify.body}
+        fields |= {("notify", name): getattr(action.notify, name) for name in ("title", "body", "to")}
     if isinstance(action, TaskFields):
         fields |= {path: part for part, path in for_each_parts(action.for_each, ("forEach",)) if isinstance(part, str)}
         if action.wait:
@@ -133,20 +133,12 @@ def _check_python(source: str, at: FieldPath) -> Iterator[Problem]:
 
 def _check_times(task: TaskFields, at: FieldPath) -> Iterator[Problem]:
     until, date = task.wait and task.wait.until, task.trigger and task.trigger.logical_date
-    if until and "{" not in until and not _reads_as_time(until) and not _reads_as_moment(until):
+    if until and "{" not in until and not _TIME_OF_DAY.fullmatch(until.strip()) and not _reads_as_moment(until.strip()):
         message = f'"{until:.60}" is not a time. Write 06:30 or 2024-01-31T06:30:00'
         yield Problem((*at, "wait", "until"), message, "InvalidDates")
     if date and "{" not in date and not _reads_as_moment(date):
         message = f'"{date:.60}" is not a date. Write 2024-01-31 or 2024-01-31T06:30:00'
         yield Problem((*at, "trigger", "logicalDate"), message, "InvalidDates")
-
-
-def _reads_as_time(text: str) -> bool:
-    try:
-        time.fromisoformat(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _reads_as_moment(text: str) -> bool:

@@ -13,6 +13,7 @@ from kubedag.cli.common import BAD_INPUT, CliError
 # Each command's module in this package, and its function or its Typer group. `--help` keeps this order.
 COMMANDS = {
     "run": "run:run",
+    "dev": "dev:dev",
     "validate": "validate:validate",
     "plan": "plan:plan",
     "controller": "controller:controller",

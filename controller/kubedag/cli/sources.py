@@ -1,6 +1,7 @@
 """Gives every command what a PATH holds: its Dags and Pools, checked, and its problems with their places."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from kubedag.resources.loader import STDIN, Finding, Loaded, Manifest, files_in,
 from kubedag.resources.problems import Problem
 from kubedag.resources.requests import PoolSpec
 from kubedag.resources.values import Json, Model, listed
+
+Compiler = Callable[[list[Path]], list[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +51,20 @@ class Sources:
         return [finding for finding in self.findings if not finding.problem.is_warning]
 
 
-def load_sources(*paths: Path, **compiling: Any) -> Sources:
-    """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`."""
+def load_sources(*paths: Path, compiler: Compiler | None = None, **compiling: Any) -> Sources:
+    """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`.
+
+    `compiler` takes that function's place.
+    """
     sources = Sources()
     claimed: dict[tuple[str, ...], Manifest] = {}
     seen: set[Path] = set()
     for path in paths:
         loaded = Loaded() if path.suffix == ".py" and path.is_file() else load(path)
-        roots = _compile(path, loaded, compiling)
+        roots = _compile(path, loaded, compiler, compiling)
         # A file may be named, and also lie in a folder that was named.
-        fresh = {each.file for each in (*loaded.manifests, *loaded.findings) if each.file.absolute() not in seen}
+        files = {each.file for each in loaded.manifests} | {each.file for each in loaded.findings}
+        fresh = {file for file in files if file.absolute() not in seen}
         seen.update(file.absolute() for file in fresh)
         sources.findings += [finding for finding in loaded.findings if finding.file in fresh]
         for manifest in (each for each in loaded.manifests if each.file in fresh):
@@ -127,7 +134,7 @@ def _claim(manifest: Manifest, spec: Model | None, claimed: dict[tuple[str, ...]
     return []
 
 
-def _compile(path: Path, loaded: Loaded, compiling: dict[str, Any]) -> dict[Path, Path]:
+def _compile(path: Path, loaded: Loaded, compiler: Compiler | None, compiling: dict[str, Any]) -> dict[Path, Path]:
     """Adds what the Airflow files in `path` compile to, and gives each file's code folder."""
     is_folder = path != STDIN and path.is_dir()
     files = [file for file in (files_in(path) if is_folder else [path]) if file.suffix == ".py" and file.is_file()]
@@ -135,12 +142,16 @@ def _compile(path: Path, loaded: Loaded, compiling: dict[str, Any]) -> dict[Path
         return {}
     from kubedag.airflow.compiler import MissingExtra, compile_paths, looks_like_dag_file
 
-    if is_folder and not any(map(looks_like_dag_file, files)):
+    dag_files = list(filter(looks_like_dag_file, files)) if is_folder else files
+    if not dag_files:
         return {}
     try:
-        reports = compile_paths([path], **compiling)
+        reports = compiler([path]) if compiler else compile_paths([path], **compiling)
     except MissingExtra as error:
-        loaded.findings.append(Finding(path, None, Problem((), str(error), "MissingExtra")))
+        # The manifests beside them are still of use.
+        are_left_out = bool(loaded.manifests)
+        message = f"{count(len(dag_files), 'Airflow file')} left out. {error}" if are_left_out else str(error)
+        loaded.findings.append(Finding(path, None, Problem((), message, "MissingExtra", is_warning=are_left_out)))
         return {}
     for report in reports:
         for body in report.manifests:
