@@ -1,0 +1,39 @@
+"""Serves the pages: one shell for every page's address, and the files in static/. Both are public and hold no data."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+_STATIC = Path(__file__).with_name("static")
+_PAGES = ("/", "/dags", "/dags/{rest:path}", "/runs", "/variables", "/connections", "/pools")
+_RELATIONS = {".css": "stylesheet", ".js": "modulepreload"}
+
+
+class _ImmutableFiles(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+        return response
+
+
+def add_pages(app: FastAPI) -> None:
+    files = sorted(path for path in _STATIC.rglob("*") if path.is_file())
+    # The address changes with the content, so a browser never mixes the modules of two releases.
+    root = "/static/" + sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+    links = "\n".join(
+        f'<link rel="{_RELATIONS[path.suffix]}" href="{root}/{path.relative_to(_STATIC).as_posix()}">'
+        for path in files
+        if path.suffix in _RELATIONS
+    )
+    html = (_STATIC / "shell.html").read_text().format(root=root, links=links)
+
+    async def shell() -> HTMLResponse:
+        return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
+
+    for page in _PAGES:
+        app.add_api_route(page, shell, include_in_schema=False)
+    app.mount(root, _ImmutableFiles(directory=_STATIC))

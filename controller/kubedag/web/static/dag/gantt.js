@@ -1,0 +1,104 @@
+// Where a run's time went: waiting for a slot, starting the pod, and work.
+
+import { runApi } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { linkWithin, runRef } from "../lib/route.js";
+import { memo } from "../lib/screen.js";
+import { clock, duration } from "../lib/time.js";
+import { includes, taskName } from "../lib/words.js";
+import { spacer, toolbar } from "../parts/controls.js";
+import { empty, whenLoaded } from "../parts/notices.js";
+import { virtualRows } from "../parts/rows.js";
+import { attemptState, mark, stateName } from "../parts/states.js";
+import { timeAxis } from "./time-axis.js";
+import { findBox, runPicker } from "./view-parts.js";
+
+const ROW_HEIGHT = 30;
+const MAX_BARS = 100;
+const PHASES = { waiting: "Waiting for a slot", starting: "Pod start", working: "Work" };
+
+const percent = (share) => `${(100 * share).toFixed(3)}%`;
+
+function phasesOf({ ready_at, queued_at, started_at, ended_at }, now) {
+  const end = ended_at ? Date.parse(ended_at) : now;
+  // A node's clock is coarser than the controller's, and may be off, so the moments are kept in order.
+  const ready = Math.min(Date.parse(ready_at), end);
+  const queued = Math.min(Math.max(ready, Date.parse(queued_at)), end);
+  const started = started_at ? Math.min(Math.max(queued, Date.parse(started_at)), end) : end;
+  return { waiting: [ready, queued], starting: [queued, started], working: [started, end] };
+}
+
+function chartOf(run, attempts, now) {
+  const rows = new Map();
+  const add = (task, mapIndex, bar) => {
+    const key = taskName(task, mapIndex);
+    if (!rows.has(key)) rows.set(key, { key, task, mapIndex, bars: [] });
+    rows.get(key).bars.push(bar);
+  };
+  for (const each of attempts) add(each.task_id, each.map_index, { attempt: each.number, state: attemptState(each), ...phasesOf(each, now) });
+  for (const task of run.tasks) {
+    // Tasks with no pod have no attempts, nor have those that still wait for a slot.
+    const since = task.state === "scheduled" ? task.ready_at : task.started_at;
+    if (!since || task.width !== null || rows.has(taskName(task.task_id, task.map_index))) continue;
+    const queued_at = task.state === "scheduled" ? new Date(now).toISOString() : since;
+    const phases = phasesOf({ ready_at: since, queued_at, started_at: queued_at, ended_at: task.ended_at }, now);
+    add(task.task_id, task.map_index, { state: task.state, ...phases });
+  }
+  const all = [...rows.values()].sort((a, b) => a.bars[0].waiting[0] - b.bars[0].waiting[0] || a.mapIndex - b.mapIndex);
+  const spans = all.flatMap((row) => row.bars.map((bar) => [bar.waiting[0], bar.working[1]]));
+  return { rows: all, axis: spans.length > 0 && timeAxis(spans) };
+}
+
+function chart({ route }, run, timeline) {
+  const now = run.is_open ? Math.floor(Date.now() / 1000) * 1000 + 999 : Date.parse(run.ended_at);
+  const { rows, axis } = memo("gantt", [run, timeline, now], () => chartOf(run, timeline.attempts, now));
+  const find = route.query.find ?? "";
+  const items = memo("gantt rows", [rows, find], () => rows.filter((row) => includes(row.key, find)));
+  if (!items.length) return empty(find ? "No task matches" : "No task has started");
+  const stretch = ([start, end]) => ({ left: percent(start), width: percent(end - start) });
+  const seconds = ([start, end]) => (end - start) / 1000;
+  const isSelected = (row) => row.task === route.task && row.mapIndex === (route.mapIndex ?? -1);
+
+  function line(row) {
+    const link = (attempt) => linkWithin(route, { run: runRef(run), task: row.task, mapIndex: row.mapIndex }, { attempt });
+    const bars = row.bars.slice(-MAX_BARS).map((bar) => {
+      const title = [stateName(bar.state), ...Object.entries(PHASES).map(([phase, name]) => `${name}: ${duration(seconds(bar[phase]))}`)].join("\n");
+      const props = { href: link(bar.attempt), tabindex: -1, title, "data-state": bar.state };
+      return Object.keys(PHASES).map((phase) => h(`a.phase.${phase}`, { ...props, style: stretch(bar[phase].map(axis.place)) }));
+    });
+    const total = (phase) => h("span.figure", duration(row.bars.reduce((sum, bar) => sum + seconds(bar[phase]), 0)));
+    return h(
+      "div.row",
+      { key: row.key, "data-selected": isSelected(row) },
+      h("a.name", { href: link(), title: row.key, "data-row": true }, mark(row.bars.at(-1).state), h("span", row.key)),
+      h(
+        "div.track",
+        axis.ticks.map((tick) => h("span.tick", { style: { left: percent(tick.place) } })),
+        axis.cuts.map((cut) => h("span.cut", { title: "Idle time, cut short", style: stretch(cut) })),
+        bars,
+      ),
+      Object.keys(PHASES).map(total),
+    );
+  }
+
+  const label = (tick) => h("span.tick", { style: { left: percent(tick.place) } }, tick.since ? `+${duration(tick.since / 1000)}` : clock(tick.moment));
+  const header = h("div.row", h("span.name", "Task"), h("div.track", axis.ticks.map(label)), ["Wait", "Start", "Work"].map((name) => h("span.figure", name)));
+  return [
+    virtualRows("gantt", { items, height: ROW_HEIGHT, header, row: line, reveal: items.findIndex(isSelected) }),
+    h(
+      "div.legend",
+      Object.entries(PHASES).map(([phase, name]) => h("span", h(`span.phase.${phase}`, { "data-state": "success" }), name)),
+      timeline.is_truncated && h("span", "The run has more attempts than are shown."),
+    ),
+  ];
+}
+
+export function ganttView(context) {
+  if (!context.runSource) return empty("No runs yet");
+  const source = load(`${runApi(context.place)}/timeline`);
+  return [
+    toolbar(findBox(context.route), spacer(), runPicker(context)),
+    whenLoaded(context.runSource, (run) => whenLoaded(source, (timeline) => chart(context, run, timeline))),
+  ];
+}

@@ -1,0 +1,50 @@
+// The graph view: the shape of a run's version, with that run's states.
+
+import { dagApi, withQuery } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { go, linkWithin, runRef } from "../lib/route.js";
+import { keep, memo } from "../lib/screen.js";
+import { number } from "../lib/words.js";
+import { iconButton, spacer, toolbar } from "../parts/controls.js";
+import { whenLoaded } from "../parts/notices.js";
+import { GraphCanvas } from "./graph-canvas.js";
+import { findBox, runPicker } from "./view-parts.js";
+
+const ZOOM_STEP = 1.4;
+
+function picture(context, run) {
+  const { route, dag } = context;
+  const version = `${dagApi(route)} ${run?.version ?? dag.version}`;
+  // Runs of one version share a picture, so the first run's address serves them all.
+  const path = memo("graph path", [version], () => withQuery(`${dagApi(route)}/graph`, { run: run && `~${run.id}` }));
+  return whenLoaded(load(path, { slot: `graph ${version}`, once: true, parse: String }), (markup) => {
+    const canvas = keep(`canvas ${version}`, () => new GraphCanvas(markup));
+    const tasks = memo("graph tasks", [run], () => new Map(run?.tasks.map((task) => [task.task_id, task])));
+    const find = route.query.find ?? "";
+    canvas.onSelect = (task) => run && go(linkWithin(route, { run: task ? runRef(run) : route.run, task }), { replace: Boolean(route.task) });
+    canvas.update({ tasks, selected: route.task, find });
+    return [
+      toolbar(
+        findBox(route, { onkeydown: ({ key }) => key === "Enter" && canvas.selectNextMatch() }),
+        find && h("span.muted", { role: "status" }, `${number(canvas.matches.length)} found`),
+        spacer(),
+        runPicker(context),
+      ),
+      h(
+        "div.graph",
+        canvas.element,
+        h(
+          "div.zoom",
+          iconButton("plus", "Zoom in", () => canvas.viewport.zoom(ZOOM_STEP), { shortcut: "+" }),
+          iconButton("minus", "Zoom out", () => canvas.viewport.zoom(1 / ZOOM_STEP), { shortcut: "-" }),
+          iconButton("fit", "Fit the whole graph", () => canvas.viewport.fit(), { shortcut: "0" }),
+        ),
+      ),
+    ];
+  });
+}
+
+export function graphView(context) {
+  return context.runSource ? whenLoaded(context.runSource, (run) => picture(context, run)) : picture(context);
+}

@@ -1,0 +1,35 @@
+// Arranges a Dag's tasks as the grid's rows, with each group's tasks together under its name.
+
+import { includes } from "../lib/words.js";
+import { worstOf } from "../parts/states.js";
+
+/** Rows of {key, label, depth, states (by run), and either `task` or `group`}. */
+export function gridRows(grid, find, collapsed) {
+  const root = { members: [], columns: [] };
+  const groups = new Map();
+  grid.tasks.forEach((task, column) => {
+    if (!includes(task.id, find)) return;
+    let parent = root;
+    let path = "";
+    for (const name of task.group?.split(".") ?? []) {
+      path += `${name}.`;
+      if (!groups.has(path)) {
+        groups.set(path, { key: `group ${path}`, group: path, label: name, members: [], columns: [] });
+        parent.members.push(groups.get(path));
+      }
+      parent = groups.get(path);
+      parent.columns.push(column);
+    }
+    parent.members.push({ key: task.id, task, label: task.id.startsWith(path) ? task.id.slice(path.length) : task.id, columns: [column] });
+  });
+
+  const rows = [];
+  const add = (member, depth) => {
+    const states = grid.states.map((ofRun) => worstOf(member.columns.map((column) => ofRun[column])));
+    const isOpen = Boolean(member.group) && (Boolean(find) || !collapsed.has(member.group));
+    rows.push({ ...member, depth, states, isOpen });
+    if (isOpen) member.members.forEach((each) => add(each, depth + 1));
+  };
+  root.members.forEach((member) => add(member, 0));
+  return rows;
+}

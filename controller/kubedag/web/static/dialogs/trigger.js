@@ -1,0 +1,42 @@
+// Starting a run by hand.
+
+import { dagApi } from "../lib/api.js";
+import { act, load } from "../lib/data.js";
+import { exactIn, indented, parseConf } from "../lib/json.js";
+import { currentRoute, go, linkWithin, runRef } from "../lib/route.js";
+import { field, openDialog } from "../parts/dialog.js";
+import { whenLoaded } from "../parts/notices.js";
+import { afterDraw } from "../lib/screen.js";
+import { toast } from "../parts/toasts.js";
+
+export const loadDag = (place) => load(dagApi(place), { parse: exactIn("params") });
+
+/** The conf starts as the Dag's params, overlaid with `conf` if the run is to be like an earlier one. */
+export function triggerDialog(place, conf = {}) {
+  const form = { conf: null, date: "" };
+
+  function fields(dag) {
+    if (form.conf === null) {
+      form.conf = indented({ ...dag.params, ...conf });
+      afterDraw(() => queueMicrotask(() => document.querySelector("dialog textarea").focus()));
+    }
+    const rows = Math.min(14, Math.max(4, form.conf.split("\n").length));
+    return [
+      field(form, "conf", "Conf", { rows, hint: "JSON. It overrides the Dag's params. Ctrl+Enter triggers." }),
+      field(form, "date", "Logical date", { type: "datetime-local", hint: `In ${dag.timezone}. Left empty, it is now.` }),
+    ];
+  }
+
+  async function submit() {
+    const body = { conf: parseConf(form.conf), logical_date: form.date ? `${form.date}:00` : null };
+    const run = await act("POST", `${dagApi(place)}/runs`, body);
+    toast(`Started ${run.name}`);
+    go(linkWithin({ ...place, query: currentRoute().query }, { run: runRef(run) }, { before: null }));
+  }
+
+  openDialog(() => {
+    const source = loadDag(place);
+    const title = `Trigger ${source.data?.dag_id ?? place.dag}`;
+    return { title, body: whenLoaded(source, fields), action: "Trigger", isReady: Boolean(source.data), submit };
+  });
+}

@@ -1,0 +1,70 @@
+// Pools, and how full they are.
+
+import { namespaceApi } from "../lib/api.js";
+import { act, load, rightsIn } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { number } from "../lib/words.js";
+import { button, iconButton, table, unseen } from "../parts/controls.js";
+import { confirm, field, openDialog } from "../parts/dialog.js";
+import { chosenNamespace, namespaceHeading } from "../parts/namespaces.js";
+import { empty, whenLoaded } from "../parts/notices.js";
+import { meter } from "../parts/states.js";
+import { toast } from "../parts/toasts.js";
+
+function poolDialog(api, { pool, taken = [] }) {
+  const form = { name: pool?.name ?? "", slots: String(pool?.slots ?? 4), description: pool?.description ?? "" };
+  openDialog(() => ({
+    title: pool ? `Edit ${pool.name}` : "Add a Pool",
+    body: [
+      !pool && field(form, "name", "Name", { required: true }),
+      field(form, "slots", "Slots", { type: "number", min: 0, required: true, hint: "How many of its tasks may run at once." }),
+      field(form, "description", "Description"),
+    ],
+    action: "Save",
+    async submit() {
+      const name = form.name.trim();
+      if (taken.includes(name)) throw new Error(`${name} exists already. Edit it, or choose another name.`);
+      await act("PUT", `${api}/${encodeURIComponent(name)}`, { slots: Number(form.slots), description: form.description || null });
+      toast(`Saved ${name}`);
+    },
+  }));
+}
+
+function row(api, pool, allowed) {
+  const remove = () =>
+    confirm(`Delete ${pool.name}?`, "Tasks that name this Pool will wait until it exists again.", "Delete", () =>
+      act("DELETE", `${api}/${encodeURIComponent(pool.name)}`),
+    );
+  const use = meter({ running: pool.used, none: Math.max(0, pool.slots - pool.used) });
+  return h(
+    "tr",
+    { key: pool.name },
+    h("td.key.mono", pool.name),
+    h("td.tight", h("div.progress", h("div", { "aria-hidden": true, inert: true }, use), `${number(pool.used)} of ${number(pool.slots)}`)),
+    h("td.tight", number(pool.waiting)),
+    h("td.muted.prose", pool.description),
+    h(
+      "td.tight",
+      iconButton("edit", `Edit ${pool.name}`, () => poolDialog(api, { pool }), { allowed, "data-row": true }),
+      iconButton("trash", `Delete ${pool.name}`, remove, { allowed }),
+    ),
+  );
+}
+
+export function poolsPage(route, session) {
+  const namespace = chosenNamespace(route, session);
+  const api = `${namespaceApi(namespace)}/pools`;
+  const source = load(api);
+  const allowed = Boolean(rightsIn(namespace).pools);
+  const add = () => poolDialog(api, { taken: source.data.pools.map((pool) => pool.name) });
+  const headings = ["Name", "Slots in use", "Waiting", "Description", unseen("Actions")];
+  return h(
+    "div.page",
+    namespaceHeading("Pools", namespace, session, source.data && button("Add Pool", add, { glyph: "plus", allowed })),
+    whenLoaded(source, ({ pools }) =>
+      pools.length
+        ? table("Pools", headings, pools.map((pool) => row(api, pool, allowed)))
+        : h("div.card", empty(`No Pools in ${namespace}`, "A Pool limits how many of the tasks that name it run at once.")),
+    ),
+  );
+}

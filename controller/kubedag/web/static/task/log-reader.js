@@ -1,0 +1,126 @@
+// Reads one attempt's log into a scrolling element, and follows it while it grows.
+
+import { request, taskApi } from "../lib/api.js";
+import { create, render } from "../lib/dom.js";
+import { longPoll, sleep } from "../lib/live.js";
+import { change } from "../lib/screen.js";
+import { LineBlocks, logLine } from "./log-lines.js";
+
+const TAIL_BYTES = 256 * 1024;
+const MAX_LINE = 20_000;
+const WAIT_SECONDS = 20;
+const REST_MS = 250;
+const RETRY_MS = 2000;
+
+export class LogReader {
+  /** Of the first byte that is shown. Null until the first answer. */
+  start = null;
+  isComplete = false;
+  isAtEnd = true;
+  error = null;
+  matches = 0;
+  #lines = [];
+  #unfinished = "";
+  #filter = "";
+  #abort = new AbortController();
+
+  constructor(place, attempt, isWhole) {
+    this.path = (query) => taskApi(place, "/log", { attempt, ...query });
+    this.body = create("div");
+    this.last = create("div");
+    const content = create("div.log-content", this.body, this.last);
+    this.element = create("div.log-text", { tabindex: 0, role: "region", "aria-label": "Log", onscroll: () => this.#scrolled() }, content);
+    this.blocks = new LineBlocks(this.element);
+    this.resizes = new ResizeObserver(() => this.isAtEnd && this.toEnd());
+    this.resizes.observe(content);
+    this.resizes.observe(this.element);
+    this.#read(isWhole ? 0 : -TAIL_BYTES);
+  }
+
+  get isEmpty() {
+    return !this.#lines.length && !this.#unfinished;
+  }
+
+  dispose() {
+    this.#abort.abort();
+    this.resizes.disconnect();
+    this.blocks.observer.disconnect();
+  }
+
+  toEnd() {
+    this.element.scrollTop = this.element.scrollHeight;
+    this.top = this.element.scrollTop;
+    if (!this.isAtEnd) change(this, { isAtEnd: true });
+  }
+
+  setFilter(text) {
+    if (text.toLowerCase() === this.#filter) return;
+    this.#filter = text.toLowerCase();
+    this.matches = 0;
+    this.blocks.observer.disconnect();
+    this.body.replaceChildren();
+    this.#show(0);
+  }
+
+  /** All that has been saved so far, in pieces. */
+  async whole() {
+    const pieces = [];
+    for (let log = { next: 0, has_more: true }; log.has_more; pieces.push(log.text)) {
+      log = await request("GET", this.path({ start: log.next }));
+    }
+    return pieces;
+  }
+
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    // The end also moves away when lines arrive. Only scrolling up stops the following.
+    const isAtEnd = scrollHeight - scrollTop - clientHeight < 8 || (this.isAtEnd && scrollTop >= this.top);
+    this.top = scrollTop;
+    if (isAtEnd !== this.isAtEnd) change(this, { isAtEnd });
+  }
+
+  async #read(start) {
+    const { signal } = this.#abort;
+    while (!this.isComplete && !signal.aborted) {
+      try {
+        const log = await longPoll(this.path({ start, wait: this.start === null ? null : WAIT_SECONDS }), signal);
+        if (!log) continue;
+        const isCut = this.start === null && log.start > 0;
+        change(this, { start: this.start ?? log.start, isComplete: log.is_complete && !log.has_more, error: null });
+        this.#append(isCut ? log.text.slice(log.text.indexOf("\n") + 1) || log.text : log.text);
+        start = log.next;
+        if (!log.has_more) await sleep(REST_MS);
+      } catch (error) {
+        if (signal.aborted) return;
+        change(this, { error });
+        if (!error.isTransient) return;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  #append(text) {
+    const from = this.#lines.length;
+    const lines = (this.#unfinished + text).split("\n");
+    this.#unfinished = lines.pop();
+    if (this.#unfinished && (this.isComplete || this.#unfinished.length > MAX_LINE)) {
+      lines.push(this.#unfinished);
+      this.#unfinished = "";
+    }
+    for (const line of lines) {
+      // Laying out one line of megabytes would freeze the page.
+      for (let at = 0; at === 0 || at < line.length; at += MAX_LINE) this.#lines.push(line.slice(at, at + MAX_LINE));
+    }
+    this.#show(from);
+  }
+
+  #show(from) {
+    const isWanted = (line) => !this.#filter || line.toLowerCase().includes(this.#filter);
+    const numberOf = (index) => (this.start ? null : index + 1);
+    const indexes = [];
+    for (let index = from; index < this.#lines.length; index++) if (isWanted(this.#lines[index])) indexes.push(index);
+    this.matches += indexes.length;
+    this.body.append(...this.blocks.make(indexes.map((index) => this.#lines[index]), (position) => numberOf(indexes[position])));
+    render(this.last, this.#unfinished && isWanted(this.#unfinished) && logLine(this.#unfinished, numberOf(this.#lines.length)));
+  }
+}

@@ -1,0 +1,86 @@
+// The selected task, instance or hook.
+
+import { taskList } from "../dag/run-panel.js";
+import { clearDialog } from "../dialogs/clear.js";
+import { markDialog } from "../dialogs/mark.js";
+import { dagApi, taskApi } from "../lib/api.js";
+import { load } from "../lib/data.js";
+import { h } from "../lib/dom.js";
+import { go, linkWith, linkWithin, runRef, setQuery } from "../lib/route.js";
+import { durationOf, time } from "../lib/time.js";
+import { count, isHelper, number, sentence, taskName } from "../lib/words.js";
+import { button, choices, iconButton, spacer } from "../parts/controls.js";
+import { notice, reasons, whenLoaded } from "../parts/notices.js";
+import { badge, isFinished } from "../parts/states.js";
+import { detailsTab } from "./details.js";
+import { instanceQuery, instancesTab } from "./instances.js";
+import { logTab } from "./log.js";
+import { xcomsTab } from "./xcoms.js";
+
+function explanation(task) {
+  if (!isFinished(task.state)) return task.state !== "running" && reasons(task.why);
+  return task.message && notice(task.state === "failed" ? "error" : "info", sentence(task.message));
+}
+
+function tabsOf({ route, run }, place, task) {
+  const isAbout = (each) => each.task_id.startsWith(`${place.task}:`) && (task.map_index < 0 || each.map_index === task.map_index);
+  const hooks = run?.id === task.run.id ? run.tasks.filter(isAbout) : [];
+  return [
+    task.width === null
+      ? { name: "log", label: "Log", view: () => logTab(route, place, task) }
+      : { name: "instances", label: ["Instances", h("span.count", number(task.width))], view: () => instancesTab(route, task) },
+    { name: "xcoms", label: "XComs", view: () => xcomsTab(place) },
+    { name: "details", label: "Details", view: () => detailsTab(task) },
+    hooks.length > 0 && { name: "hooks", label: ["Hooks", h("span.count", hooks.length)], view: () => h("div.panel-body", taskList(route, run, hooks)) },
+  ].filter(Boolean);
+}
+
+function head({ route, dag, rights }, place, task) {
+  const allowed = Boolean(rights.repair);
+  const link = (selection) => linkWithin(route, { run: route.run, ...selection });
+  const isInstance = route.mapIndex !== undefined && !isHelper(route.task);
+  return [
+    h(
+      "div.heading",
+      h("h2", isInstance ? [h("a", { href: link({ task: route.task }) }, route.task), ` [${route.mapIndex}]`] : taskName(route.task, route.mapIndex)),
+      task && badge(task.state),
+      spacer(),
+      task && !isHelper(route.task) && [
+        button("Clear", () => clearDialog(place, dag, task.run), { glyph: "redo", shortcut: "c", allowed }),
+        button("Mark", () => markDialog(place, task.run), { glyph: "flag", shortcut: "m", allowed }),
+      ],
+      iconButton("widen", "Widen the panel", () => setQuery({ wide: route.query.wide ? null : 1 }), { shortcut: "w", "aria-pressed": Boolean(route.query.wide) }),
+      iconButton("close", "Close the task", () => go(link({})), { shortcut: "Escape" }),
+    ),
+    task &&
+      h(
+        "div.about",
+        h("a", { href: linkWithin(route, { run: route.run }, { view: null }) }, "Run ", time(task.run.logical_date)),
+        task.started_at && h("span", `${task.ended_at ? "Took" : "So far"} ${durationOf(task)}`),
+        task.attempt > 1 && h("span", count(task.attempt, "attempt")),
+        task.run.version !== dag.version && h("span.tag.loud", { title: "The Dag has changed since this run began" }, "outdated version"),
+      ),
+  ];
+}
+
+export function taskPanel(context) {
+  const { route } = context;
+  const source = load(taskApi(route, "", instanceQuery(route)), { slot: `task ${taskApi(route)}` });
+  const task = source.data;
+  // The address may say `latest`, which moves on. Logs and actions are for the run that is shown.
+  const place = task && { ...route, run: runRef(task.run) };
+
+  function body() {
+    const tabs = tabsOf(context, place, task);
+    const current = tabs.find((tab) => tab.name === route.query.tab) ?? tabs[0];
+    const choice = (tab, index) => ({ label: tab.label, href: linkWith({ tab: index ? tab.name : null }), isCurrent: tab === current });
+    return [choices("tabs", "About the task", tabs.map(choice)), h("div.tab", { key: `${taskApi(place)} ${current.name}` }, current.view())];
+  }
+
+  return h(
+    "aside.panel",
+    { key: `task of ${dagApi(route)}`, "aria-label": "Task", tabindex: -1 },
+    h("div.panel-head", head(context, place, task), task && explanation(task)),
+    whenLoaded(source, body),
+  );
+}
