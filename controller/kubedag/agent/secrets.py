@@ -58,7 +58,7 @@ class Secrets:
         return self._variables.get(key) if value is None else value
 
     def is_sensitive(self, key: str) -> bool:
-        return key in self._named_variables or _sounds_sensitive(key)
+        return key in self._named_variables or sounds_sensitive(key)
 
     def for_shell(self) -> dict[str, str]:
         """The environment of a script. A missing name is an error, since the script would see only an empty string."""
@@ -77,7 +77,7 @@ class Secrets:
         for name, value in self._environment.items():
             if name.startswith(CONNECTION_PREFIX):
                 connections.append(value)
-            elif name.startswith(VARIABLE_PREFIX) and _sounds_sensitive(name):
+            elif name.startswith(VARIABLE_PREFIX) and sounds_sensitive(name):
                 variables.append(value)
         for text in connections:
             yield from _secrets_of_connection(text.strip())
@@ -96,7 +96,7 @@ def read_mount(folder: str) -> dict[str, str]:
     return values
 
 
-def _sounds_sensitive(name: str) -> bool:
+def sounds_sensitive(name: str) -> bool:
     name = name.lower().replace("-", "_")
     return name.endswith("_key") or any(word in name for word in _SENSITIVE)
 
@@ -129,7 +129,7 @@ def _strings_in(text: str | None, is_secret: bool) -> Iterator[str]:
     while pending:
         value, is_secret = pending.pop()
         if isinstance(value, dict):
-            pending += [(item, is_secret or _sounds_sensitive(key)) for key, item in value.items()]
+            pending += [(item, is_secret or sounds_sensitive(key)) for key, item in value.items()]
         elif isinstance(value, list):
             pending += [(item, is_secret) for item in value]
         elif isinstance(value, str) and is_secret:

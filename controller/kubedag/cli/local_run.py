@@ -9,9 +9,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import orjson
-from sqlalchemy import Connection
-
 from kubedag.cli.common import RUN_FAILED, CliError, print_json
 from kubedag.cli.progress import Progress
 from kubedag.cli.sources import Sources
@@ -22,7 +19,7 @@ from kubedag.engine.views import Observer, RunView
 from kubedag.local.session import LocalSession, local_session, local_settings
 from kubedag.local.standstill import Standstill
 from kubedag.resources.values import Json, parse_moment
-from kubedag.store import lookups, xcoms
+from kubedag.store import reads_tasks
 from kubedag.templates.renderer import is_template
 
 DEFAULT_NAMESPACE = "default"
@@ -93,7 +90,9 @@ class LocalRun(Observer):
         await self._wait(engine)
         runs = [self._runs[run_id] for run_id in sorted(self._runs)]
         if self._as_json:
-            for report in await session.store.read(lambda connection: [_report(connection, run) for run in runs]):
+            for report in await session.store.read(
+                lambda sql: [reads_tasks.result(sql, run.ref.id, run.ref.dag, run.state) for run in runs]
+            ):
                 print_json(report)
         return 0 if all(run.state is RunState.SUCCESS for run in runs) else RUN_FAILED
 
@@ -121,15 +120,3 @@ class LocalRun(Observer):
             await self._standstill.resolve(engine)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._run_closed.wait(), _TICK)
-
-
-def _report(connection: Connection, run: RunView) -> Json:
-    values = xcoms.of_run(connection, run.ref.id)
-    tasks: Json = {}
-    for row in lookups.tasks_of(connection, run.ref.id):
-        # A colon marks what the engine adds, such as hooks.
-        if ":" not in row.task_id:
-            pushed = {key: orjson.Fragment(value) for key, value in values.get(row.task_id, {}).items()}
-            task = tasks.setdefault(row.task_id, {"state": row.state, "tries": row.tries, "xcom": pushed})
-            task["tries"] = max(task["tries"], row.tries)
-    return {"dag": run.ref.dag, "state": run.state, "tasks": tasks}

@@ -18,9 +18,10 @@ class LocalEnvironment:
         """Our environment comes first, then the files in order, then `variables`. Edits need no restart."""
         self._files = files
         self._variables = variables
+        self.secrets: dict[str, str] = {}  # by their names in the environment; templates do not see these
 
     def variable(self, key: str) -> str | None:
-        value = look_up(self._defined(), VARIABLE_PREFIX, key)
+        value = look_up(self.outside(), VARIABLE_PREFIX, key)
         return self._variables.get(key) if value is None else value
 
     def inherited_by(self, launch: Launch) -> dict[str, str]:
@@ -29,7 +30,7 @@ class LocalEnvironment:
         if sys.prefix != sys.base_prefix:
             # As in the image, a script's `python` is the one that runs Python tasks.
             env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
-        defined = self._defined()
+        defined = self.secrets | self.outside()
         named = (layout.connection_ids(launch.job), launch.job.get("secretVariables", []))
         for prefix, keys in zip(_PREFIXES, named, strict=True):
             if keys is None:
@@ -39,7 +40,8 @@ class LocalEnvironment:
                     env[env_name(prefix, key)] = value
         return env
 
-    def _defined(self) -> dict[str, str]:
+    def outside(self) -> dict[str, str]:
+        """The Variables and Connections of our environment and the files."""
         values: dict[str, str | None] = {}
         for file in reversed(self._files):
             if file.is_file():

@@ -32,6 +32,7 @@ class LocalSession:
     folders: dict[tuple[str, str], Path]  # each Dag's folder by (namespace, name), for the caller to fill
     variables: dict[str, str]  # likewise: what the ConfigMap kubedag-variables would hold
     config_maps: dict[str, Json]  # likewise: whole manifests by name, for `code.configMap`
+    environment: LocalEnvironment
 
 
 @asynccontextmanager
@@ -63,4 +64,4 @@ async def local_session(
         stack.callback(server.close)
         stack.push_async_callback(engine.close)
         runtime.api_address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        yield LocalSession(store, engine, folders, variables, runtime.config_maps)
+        yield LocalSession(store, engine, folders, variables, runtime.config_maps, environment)

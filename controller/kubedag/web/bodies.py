@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from kubedag.resources.entries import Edits, Entry
 from kubedag.resources.values import Json, Moment
 
 Index = Annotated[int, Field(ge=-1, lt=2**31)]
@@ -75,3 +76,6 @@ class SetEntry(Body):
 class EditEntries(Body):
     entries: dict[str, SetEntry | None] = Field(max_length=10_000)
     """By key. Null deletes."""
+
+    def edits(self) -> Edits:
+        return {key: entry and Entry(entry.value, entry.description) for key, entry in self.entries.items()}

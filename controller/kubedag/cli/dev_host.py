@@ -1,0 +1,173 @@
+"""Stands in for the cluster under `kubedag dev`: the folder supplies the Dags, and the desk keeps people's changes."""
+
+import asyncio
+import getpass
+import secrets
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import asdict
+from typing import Literal
+
+from kubedag.agent.secrets import CONNECTION_PREFIX, VARIABLE_PREFIX, env_name
+from kubedag.cli.local_run import DEFAULT_NAMESPACE
+from kubedag.cli.sources import LoadedDag, Sources
+from kubedag.core.names import slug
+from kubedag.engine.errors import Conflict, NotFound
+from kubedag.local.desk import Desk
+from kubedag.local.session import LocalSession
+from kubedag.resources.access import Identity, Right
+from kubedag.resources.entries import Edits, Entry, Shelf, edited
+from kubedag.resources.requests import BackfillSpec, PoolSpec
+from kubedag.resources.values import Json
+
+
+class DevHost:
+    """Pools, Variables and Connections are shared by all of the folder's namespaces."""
+
+    mode: Literal["cluster", "dev"] = "dev"
+
+    def __init__(self, session: LocalSession, desk: Desk, reload: Callable[[], Awaitable[None]]) -> None:
+        self._session, self._engine, self._desk, self._reload = session, session.engine, desk, reload
+        self._sources = Sources()
+        self._dags: dict[tuple[str, str], LoadedDag] = {}
+        self._user = Identity(getpass.getuser())
+
+    async def apply(self, sources: Sources) -> None:
+        """The Dags of a file that no longer loads stay as they were, so that a typo does not make them vanish."""
+        broken = {finding.file for finding in sources.errors}
+        kept = {key: dag for key, dag in self._dags.items() if dag.file in broken}
+        self._sources = sources
+        self._dags = kept | {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag for dag in sources.dags}
+        self._session.config_maps.clear()
+        self._session.config_maps.update(sources.config_maps)
+        self._apply_entries()
+        self._apply_pools()
+        for key in set(self._engine.dag_names()) - self._dags.keys():
+            self._engine.remove_dag(*key)
+        for key, dag in self._dags.items():
+            self._session.folders[key] = dag.folder
+            self._engine.apply_dag(*key, dag.raw_spec, self._desk["paused"].get("/".join(key)))
+            await asyncio.sleep(0)
+        for name, each in self._desk["backfills"].items():
+            self._engine.apply_backfill(each["namespace"], name, name, BackfillSpec.model_validate(each["spec"]))
+        await self._engine.settled()
+
+    def variables(self) -> dict[str, str]:
+        entries = self._entries(Shelf.VARIABLES) | self._entries(Shelf.SECRET_VARIABLES)
+        return {key: entry.value or "" for key, entry in (entries | self._entries_in_files(Shelf.VARIABLES)).items()}
+
+    async def identify(self, token: str | None) -> Identity:
+        return self._user
+
+    async def allows(self, who: Identity, right: Right) -> bool:
+        return True
+
+    def manages(self, namespace: str) -> bool:
+        return True
+
+    def can_write_as(self, who: Identity) -> bool:
+        return True
+
+    def other_namespaces(self) -> Collection[str]:
+        return [min((namespace for namespace, _ in self._dags), default=DEFAULT_NAMESPACE)]
+
+    def problems(self) -> list[Json]:
+        (namespace,) = self.other_namespaces()
+        return [
+            {
+                "namespace": namespace,
+                "file": str(each.file),
+                "line": each.line,
+                "message": str(each.problem),
+                "is_warning": each.problem.is_warning,
+            }
+            for each in self._sources.findings
+            if each.problem.reason != "CompileNote"
+        ]
+
+    async def catch_up(self, namespace: str, dag: str) -> None:
+        await self._reload()
+
+    async def pause(self, namespace: str, dag: str, is_paused: bool) -> None:
+        if (loaded := self._dags.get((namespace, dag))) is None:
+            raise NotFound(f'Dag "{dag}" is no longer in the folder')
+        self._desk["paused"][f"{namespace}/{dag}"] = is_paused
+        self._desk.save()
+        self._engine.apply_dag(namespace, dag, loaded.raw_spec, is_paused)
+        await self._engine.settled()
+
+    async def start_backfill(self, namespace: str, spec: BackfillSpec) -> str:
+        name = f"{slug(spec.dag, 50)}-{secrets.token_hex(3)}"
+        self._desk["backfills"][name] = {"namespace": namespace, "spec": spec.model_dump(mode="json")}
+        self._desk.save()
+        self._engine.apply_backfill(namespace, name, name, spec)
+        return name
+
+    async def delete_backfill(self, namespace: str, name: str) -> None:
+        if self._desk["backfills"].pop(name, None) is None:
+            raise NotFound(f'there is no Backfill "{name}"')
+        self._desk.save()
+        self._engine.remove_backfill(name)
+
+    def pools(self, namespace: str) -> dict[str, PoolSpec]:
+        return {name: PoolSpec.model_validate(raw) for name, raw in self._desk["pools"].items()} | self._pool_files()
+
+    async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None:
+        if name in self._pool_files():
+            raise Conflict("DefinedInFile", f'a file of the folder defines the Pool "{name}". Change it there')
+        if spec:
+            self._desk["pools"][name] = spec.model_dump()
+        elif self._desk["pools"].pop(name, None) is None:
+            raise NotFound(f'there is no Pool "{name}"')
+        self._desk.save()
+        self._apply_pools()
+
+    async def read_entries(self, who: Identity, namespace: str, shelf: Shelf) -> dict[str, Entry]:
+        return self._entries(shelf) | self._entries_in_files(shelf)
+
+    async def edit_entries(self, who: Identity, namespace: str, shelf: Shelf, edits: Edits) -> None:
+        if taken := sorted(edits.keys() & self._entries_in_files(shelf).keys()):
+            raise Conflict("DefinedInFile", f'a manifest or .env defines "{taken[0]}". Change it there')
+        result = edited(shelf, self._entries(shelf), edits)
+        self._desk[shelf].clear()
+        self._desk[shelf].update({key: asdict(entry) for key, entry in result.items()})
+        self._desk.save()
+        self._apply_entries()
+
+    def _entries(self, shelf: Shelf) -> dict[str, Entry]:
+        return {key: Entry(**fields) for key, fields in self._desk[shelf].items()}
+
+    def _entries_in_files(self, shelf: Shelf) -> dict[str, Entry]:
+        if shelf is Shelf.VARIABLES:
+            data = self._sources.config_maps.get(shelf.object_name, {}).get("data")
+            return {key: Entry(str(value)) for key, value in data.items()} if isinstance(data, dict) else {}
+        prefix = CONNECTION_PREFIX if shelf is Shelf.CONNECTIONS else VARIABLE_PREFIX
+        return {
+            name.removeprefix(prefix).lower(): Entry(value, "From the environment or .env")
+            for name, value in self._session.environment.outside().items()
+            if name.startswith(prefix)
+        }
+
+    def _apply_entries(self) -> None:
+        plain = self._entries(Shelf.VARIABLES) | self._entries_in_files(Shelf.VARIABLES)
+        self._session.variables.clear()
+        self._session.variables.update({key: entry.value or "" for key, entry in plain.items()})
+        self._session.environment.secrets = {
+            env_name(prefix, key): entry.value or ""
+            for prefix, shelf in ((VARIABLE_PREFIX, Shelf.SECRET_VARIABLES), (CONNECTION_PREFIX, Shelf.CONNECTIONS))
+            for key, entry in self._entries(shelf).items()
+        }
+
+    def _pool_files(self) -> dict[str, PoolSpec]:
+        return {
+            manifest.body["metadata"]["name"]: spec
+            for manifest, spec in self._sources.examined
+            if isinstance(spec, PoolSpec) and manifest.body["metadata"].get("name") in self._sources.pools
+        }
+
+    def _apply_pools(self) -> None:
+        for namespace in {DEFAULT_NAMESPACE, *(namespace for namespace, _ in self._dags)}:
+            pools = self.pools(namespace)
+            for name in self._engine.pool_usage(namespace).keys() - pools.keys():
+                self._engine.remove_pool(namespace, name)
+            for name, spec in pools.items():
+                self._engine.apply_pool(namespace, name, spec.slots)

@@ -1,0 +1,102 @@
+"""Variables and Connections as keys with a value and a description, wherever they are kept."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubedag.agent.connection import Connection
+from kubedag.agent.errors import Problem
+from kubedag.agent.secrets import sounds_sensitive
+from kubedag.resources.access import Refusal, Right
+from kubedag.resources.values import Json
+
+MAX_BYTES = 1 << 20  # what a ConfigMap or a Secret holds
+_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+_CONN_TYPE = re.compile(r"[\w+.]{1,40}")
+
+
+class Shelf(StrEnum):
+    VARIABLES = "variables"
+    SECRET_VARIABLES = "secret-variables"
+    CONNECTIONS = "connections"
+    TASK_VARIABLES = "task-variables"  # set by tasks, and kept in the database
+
+    @property
+    def resource(self) -> str:
+        return "configmaps" if self is Shelf.VARIABLES else "secrets"
+
+    @property
+    def object_name(self) -> str:
+        return "kubedag-connections" if self is Shelf.CONNECTIONS else "kubedag-variables"
+
+    def right(self, verb: str, namespace: str) -> Right:
+        if self is Shelf.TASK_VARIABLES:
+            return Right(verb, "dagruns", namespace)
+        return Right(verb, self.resource, namespace, self.object_name, group="")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """In an edit, None leaves that part as it is."""
+
+    value: str | None = None
+    description: str | None = None
+
+
+Edits = Mapping[str, Entry | None]  # None deletes
+
+
+def edited(shelf: Shelf, entries: Mapping[str, Entry], edits: Edits) -> dict[str, Entry]:
+    """Raises Refusal, which never quotes a value, if any one edit is wrong."""
+    result = dict(entries)
+    for key, edit in edits.items():
+        old = result.pop(key, Entry())
+        if old.value is None and (edit is None or edit.value is None):
+            raise Refusal(404, "NotFound", f'there is no "{key}" among the {shelf.replace("-", " ")}')
+        if edit:
+            description = old.description if edit.description is None else edit.description
+            result[key] = Entry(old.value if edit.value is None else edit.value, description or None)
+            _check(shelf, key, edit)
+    size = sum(len(key) + len((entry.value or "").encode(errors="replace")) for key, entry in result.items())
+    if size > MAX_BYTES and shelf is not Shelf.TASK_VARIABLES:
+        raise Refusal(413, "TooLarge", f"the {shelf.replace('-', ' ')} of a namespace may take 1 MiB together")
+    return result
+
+
+def shown(shelf: Shelf, entries: Mapping[str, Entry]) -> list[Json]:
+    """What may be seen of them. Even a Connection's host can be a token."""
+    is_plain = shelf in (Shelf.VARIABLES, Shelf.TASK_VARIABLES)
+    items = []
+    for key, entry in sorted(entries.items()):
+        connection = _parsed(entry.value or "") if shelf is Shelf.CONNECTIONS else None
+        items.append(
+            {
+                "key": key,
+                "value": entry.value if is_plain and not sounds_sensitive(key) else None,
+                "description": entry.description,
+                "conn_type": connection.conn_type
+                if connection and _CONN_TYPE.fullmatch(connection.conn_type)
+                else None,
+            }
+        )
+    return items
+
+
+def _check(shelf: Shelf, key: str, edit: Entry) -> None:
+    if shelf is not Shelf.TASK_VARIABLES and not _KEY.fullmatch(key):
+        raise Refusal(422, "BadKey", f"{key!r:.80} cannot be a key: Kubernetes takes only letters, digits and - _ .")
+    if re.search("[\ud800-\udfff]", f"{edit.value}{edit.description}"):
+        raise Refusal(422, "BadValue", f'the value or the description of "{key}" is not UTF-8 text')
+    if shelf is Shelf.CONNECTIONS and edit.value is not None:
+        try:
+            Connection(key, edit.value)
+        except Problem as error:
+            raise Refusal(422, "BadValue", str(error)) from None
+
+
+def _parsed(text: str) -> Connection | None:
+    try:
+        return Connection("", text)
+    except Problem:
+        return None

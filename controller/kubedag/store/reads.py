@@ -1,0 +1,113 @@
+"""The questions that people ask about Dags and runs. Each is answered from an index, whatever the history's size."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from kubedag.store.bulk import fetch_dicts, fetch_lists
+from kubedag.store.tables import dags, runs, tasks, variables
+
+Record = dict[str, Any]
+
+LATEST = "latest"
+_BRIEF = [runs.c[name] for name in ("id", "name", "state", "logical_date", "started_at", "ended_at")]
+_LISTED = [column for column in runs.c if column.name not in ("conf", "extra", "code")]
+_DAG = [column for column in dags.c if column.name not in ("cursor", "updated_assets", "backfilled_until")]
+_RUNS_OF_DAG = (runs.c.namespace == dags.c.namespace, runs.c.dag == dags.c.name)
+
+
+def present_dags(connection: Connection, namespaces: Collection[str]) -> list[Record]:
+    last_state = select(runs.c.state).where(*_RUNS_OF_DAG).order_by(runs.c.id.desc()).limit(1).scalar_subquery()
+    query = select(*_DAG, last_state.label("last_state")).where(dags.c.namespace.in_(namespaces), dags.c.is_present)
+    return sorted(fetch_dicts(connection, query), key=itemgetter("namespace", "name"))
+
+
+def one_dag(connection: Connection, namespace: str, name: str) -> Record | None:
+    return next(iter(fetch_dicts(connection, select(*_DAG).filter_by(namespace=namespace, name=name))), None)
+
+
+def recent_runs(connection: Connection, namespace: str, names: Collection[str], count: int) -> dict[str, list[Record]]:
+    """By Dag, latest first."""
+    own = runs.alias()
+    latest = select(own.c.id).where(own.c.namespace == dags.c.namespace, own.c.dag == dags.c.name)
+    joined = dags.join(runs, runs.c.id.in_(latest.order_by(own.c.id.desc()).limit(count).correlate(dags)))
+    if connection.dialect.name != "sqlite":  # PostgreSQL would test every run against that subquery
+        lateral = latest.order_by(own.c.id.desc()).limit(count).correlate(dags).lateral()
+        joined = dags.join(lateral, dags.c.namespace == namespace).join(runs, runs.c.id == lateral.c.id)
+    query = select(runs.c.dag, *_BRIEF).select_from(joined).where(dags.c.namespace == namespace, dags.c.name.in_(names))
+    grouped = defaultdict(list)
+    for run in _latest_first(fetch_dicts(connection, query)):
+        grouped[run["dag"]].append(run)
+    return grouped
+
+
+def page_of_runs(
+    connection: Connection,
+    namespace: str,
+    dag: str | None,
+    limit: int,
+    before: int | None = None,
+    state: str | None = None,
+) -> tuple[list[Record], int | None]:
+    """Latest first, and the `before` of the next page."""
+    wanted = {"namespace": namespace, "dag": dag, "state": state}
+    query = select(*_LISTED).filter_by(**{name: value for name, value in wanted.items() if value is not None})
+    if before is not None:
+        query = query.where(runs.c.id < before)
+    found = _latest_first(fetch_dicts(connection, query.order_by(runs.c.id.desc()).limit(limit + 1)))
+    return found[:limit], found[limit - 1]["id"] if len(found) > limit else None
+
+
+def find_run(connection: Connection, namespace: str, dag: str, reference: str) -> Row[Any] | None:
+    """By its name, its run id, `~` and its number, or `latest`."""
+    choices: list[Sequence[ColumnElement[bool]]] = [[runs.c.name == reference], [runs.c.run_id == reference]]
+    if reference == LATEST:
+        choices = [[]]
+    elif reference[:1] == "~" and reference[1:].isdecimal() and len(reference) < 19:
+        choices = [[runs.c.id == int(reference[1:])]]
+    query = select(runs).filter_by(namespace=namespace, dag=dag).order_by(runs.c.id.desc()).limit(1)
+    return next(filter(None, (connection.execute(query.where(*choice)).first() for choice in choices)), None)
+
+
+def runs_between(
+    connection: Connection, namespace: str, dag: str, first: datetime | None, last: datetime | None, limit: int
+) -> list[Record]:
+    query = select(*_BRIEF, runs.c.version).filter_by(namespace=namespace, dag=dag)
+    if first:
+        query = query.where(runs.c.logical_date >= first)
+    if last:
+        query = query.where(runs.c.logical_date <= last)
+    return sorted(fetch_dicts(connection, query.limit(limit)), key=itemgetter("logical_date", "id"))
+
+
+def states_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+    return _by_run(connection, run_ids, tasks.c.state)
+
+
+def seconds_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+    return _by_run(connection, run_ids, tasks.c.ended_at - tasks.c.started_at)
+
+
+def last_archive(connection: Connection, namespace: str, dag: str, version: str) -> str | None:
+    query = select(runs.c.archive).filter_by(namespace=namespace, dag=dag, version=version)
+    return connection.scalar(query.where(runs.c.archive.is_not(None)).order_by(runs.c.id.desc()).limit(1))
+
+
+def task_variables(connection: Connection, namespace: str) -> Sequence[Row[Any]]:
+    return connection.execute(select(variables).filter_by(namespace=namespace)).all()
+
+
+def _by_run(connection: Connection, run_ids: Collection[int], value: ColumnElement[Any]) -> dict[int, dict[str, Any]]:
+    query = select(tasks.c.run, tasks.c.task_id, value.label("value"))
+    grouped: dict[int, dict[str, Any]] = {run: {} for run in run_ids}
+    for run, task_id, each in fetch_lists(connection, query.where(tasks.c.run.in_(run_ids), tasks.c.map_index == -1)):
+        grouped[run][task_id] = each
+    return grouped
+
+
+def _latest_first(found: list[Record]) -> list[Record]:
+    return sorted(found, key=itemgetter("id"), reverse=True)

@@ -1,0 +1,35 @@
+"""Puts the API and the pages together as one application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from kubedag.engine.engine import Engine
+from kubedag.web.changes import Changes
+from kubedag.web.guard import protect
+from kubedag.web.host import Host
+from kubedag.web.models import Failure
+from kubedag.web.pages import add_pages
+from kubedag.web.routes import actions, backfills, dags, entries, pools, runs, session, tasks
+from kubedag.web.visit import Site
+
+API = "/api/v1"
+
+
+def build_app(engine: Engine, host: Host, changes: Changes) -> FastAPI:
+    app = FastAPI(
+        title="kubedag",
+        version=version("kubedag"),
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,  # these two would load from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"4XX": {"model": Failure, "description": "Refused"}},
+    )
+    app.state.site = Site(engine, host, changes)
+    protect(app, on_loopback=host.mode == "dev")
+    for module in (session, dags, runs, tasks, actions, backfills, pools, entries):
+        app.include_router(module.router, prefix=API, tags=[module.__name__.rpartition(".")[2]])
+    add_pages(app)
+    return app

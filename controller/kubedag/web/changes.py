@@ -1,0 +1,55 @@
+"""Counts what changes, so that pages and commands can wait for news and ask nothing of the database meanwhile."""
+
+import asyncio
+import contextlib
+import secrets
+from collections import Counter
+from collections.abc import Collection
+
+from kubedag.engine.views import BackfillView, DagView, Observer, RunView, TaskView
+
+Scope = tuple[str, str | None]  # a namespace with a Dag, with "" for all of its Dags, or with None for its listings
+
+_LEAST_PAUSE = 0.1
+
+
+class Changes(Observer):
+    def __init__(self) -> None:
+        self._life = secrets.token_hex(4)
+        self._counts: Counter[Scope] = Counter()
+        self._news = asyncio.Event()
+
+    def dag_changed(self, dag: DagView) -> None:
+        self._count((dag.namespace, dag.name), (dag.namespace, None))
+
+    dag_removed = dag_changed
+
+    def run_changed(self, run: RunView) -> None:
+        self._count((run.ref.namespace, run.ref.dag), (run.ref.namespace, None))
+
+    def task_changed(self, task: TaskView) -> None:
+        self._count((task.run.namespace, task.run.dag))
+
+    def backfill_changed(self, backfill: BackfillView) -> None:
+        self.touch(backfill.namespace)
+
+    def touch(self, namespace: str) -> None:
+        self._count((namespace, ""), (namespace, None))
+
+    def revision(self, scopes: Collection[Scope]) -> str:
+        return f"{self._life}.{sum(self._counts[scope] for scope in scopes)}"
+
+    async def after(self, revision: str | None, scopes: Collection[Scope], seconds: float) -> str:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.revision(scopes) == revision:
+                    self._news.clear()
+                    await self._news.wait()
+                    if self.revision(scopes) == revision:  # or each task of every other Dag would wake each waiter
+                        await asyncio.sleep(_LEAST_PAUSE)
+        return self.revision(scopes)
+
+    def _count(self, *scopes: Scope) -> None:
+        for scope in scopes:
+            self._counts[scope] += 1
+        self._news.set()

@@ -1,0 +1,49 @@
+"""What the API needs of the place that it runs in: a cluster, or a folder under `kubedag dev`."""
+
+from collections.abc import Collection
+from typing import Literal, Protocol
+
+from kubedag.resources.access import Identity, Right
+from kubedag.resources.entries import Edits, Entry, Shelf
+from kubedag.resources.requests import BackfillSpec, PoolSpec
+from kubedag.resources.values import Json
+
+
+class Host(Protocol):
+    """Any method may raise Refusal. The API asks `allows` before it calls those that read or change something."""
+
+    @property
+    def mode(self) -> Literal["cluster", "dev"]: ...
+
+    async def identify(self, token: str | None) -> Identity: ...
+
+    async def allows(self, who: Identity, right: Right) -> bool: ...
+
+    def manages(self, namespace: str) -> bool: ...
+
+    def problems(self) -> list[Json]:
+        """The files that did not load, with the fields of LoadProblem."""
+
+    async def catch_up(self, namespace: str, dag: str) -> None:
+        """Returns when the engine has the Dag as it was last written, so that a script may apply it and act at once."""
+
+    async def pause(self, namespace: str, dag: str, is_paused: bool) -> None: ...
+
+    async def start_backfill(self, namespace: str, spec: BackfillSpec) -> str:
+        """Its name."""
+
+    async def delete_backfill(self, namespace: str, name: str) -> None: ...
+
+    def pools(self, namespace: str) -> dict[str, PoolSpec]: ...
+
+    async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None: ...
+
+    def can_write_as(self, who: Identity) -> bool:
+        """Whether it holds credentials of theirs with which to change Variables and Connections."""
+
+    async def read_entries(self, who: Identity, namespace: str, shelf: Shelf) -> dict[str, Entry]: ...
+
+    async def edit_entries(self, who: Identity, namespace: str, shelf: Shelf, edits: Edits) -> None: ...
+
+    def other_namespaces(self) -> Collection[str]:
+        """Those to show even while they have no Dag."""

@@ -1,0 +1,111 @@
+"""Reading runs."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import Connection
+
+from kubedag.core.states import RunState
+from kubedag.resources.access import Refusal
+from kubedag.resources.values import Json
+from kubedag.store import reads, reads_tasks
+from kubedag.web.explanations import explain
+from kubedag.web.models import Result, RunDetail, Runs, Timeline, Why
+from kubedag.web.routes import DAG, NAMESPACE, RUN
+from kubedag.web.routes.dags import Before
+from kubedag.web.visit import DagName, Namespace, RunName, Visit, Visiting
+
+router = APIRouter()
+
+MAX_ATTEMPTS = 10_000
+MAX_XCOM_BYTES = 64 << 20
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+@router.get(NAMESPACE + "/runs", response_model=Runs)
+async def list_runs(
+    visit: Visiting, namespace: Namespace, state: RunState | None = None, limit: Limit = 25, before: Before = None
+) -> Response:
+    await visit.need("list", "dagruns", namespace)
+    return await _page(visit, namespace, None, limit, before, state)
+
+
+@router.get(DAG + "/runs", response_model=Runs)
+async def list_runs_of_dag(
+    visit: Visiting,
+    namespace: Namespace,
+    dag: DagName,
+    state: RunState | None = None,
+    limit: Limit = 25,
+    before: Before = None,
+) -> Response:
+    found = await visit.dag(namespace, dag, "list", "dagruns")
+    return await _page(visit, namespace, found.name, limit, before, state)
+
+
+@router.get(RUN, response_model=RunDetail)
+async def get_run(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+    found = await visit.run(namespace, dag, run)
+    latest = visit.engine.catalog.dags[namespace, found.dag].version
+
+    def query(sql: Connection) -> Json:
+        rows = reads_tasks.whole_tasks(sql, found.id)
+        by_id = {row["task_id"]: row for row in rows}
+        tasks = [by_id.get(each["id"]) or unstarted(each["id"]) for each in visit.version(sql, found).outline]
+        tasks += [row for row in rows if ":" in row["task_id"]]
+        return found._asdict() | {"tasks": tasks, "is_latest_version": found.version == latest}
+
+    return await visit.answer(RunDetail, query)
+
+
+@router.get(RUN + "/timeline", response_model=Timeline)
+async def get_timeline(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+    found = await visit.run(namespace, dag, run)
+
+    def query(sql: Connection) -> Json:
+        attempts = reads_tasks.attempts_of_run(sql, found.id, MAX_ATTEMPTS + 1)
+        return {"attempts": attempts[:MAX_ATTEMPTS], "is_truncated": len(attempts) > MAX_ATTEMPTS}
+
+    return await visit.answer(Timeline, query)
+
+
+@router.get(RUN + "/result", response_model=Result)
+async def get_result(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+    """Every task's state and XComs: the line that `kubedag run -o json` prints."""
+    found = await visit.run(namespace, dag, run)
+
+    def query(sql: Connection) -> bytes:
+        check_size(reads_tasks.xcom_size(sql, found.id) or 0)
+        return orjson.dumps(reads_tasks.result(sql, found.id, found.dag, found.state))
+
+    return Response(await visit.read(query), media_type="application/json")
+
+
+@router.get(RUN + "/why")
+async def explain_run(
+    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: str | None = None
+) -> Why:
+    return Why(lines=await explain(visit, await visit.run(namespace, dag, run), task))
+
+
+def check_size(size: int) -> None:
+    if size > MAX_XCOM_BYTES:
+        raise Refusal(413, "TooLarge", f"these XComs come to over {MAX_XCOM_BYTES >> 20} MiB. Ask for one at a time")
+
+
+def unstarted(task_id: str) -> dict[str, Any]:
+    """A task has no row until its run starts."""
+    empty = dict.fromkeys(("width", "ready_at", "started_at", "ended_at"))
+    zero = {"map_index": -1, "state": "none", "reason": "", "message": "", "tries": 0, "attempt": 0}
+    return {"task_id": task_id, **zero, **empty}
+
+
+async def _page(
+    visit: Visit, namespace: str, dag: str | None, limit: int, before: int | None, state: RunState | None
+) -> Response:
+    def query(sql: Connection) -> Json:
+        runs, next_before = reads.page_of_runs(sql, namespace, dag, limit, before, state)
+        return {"runs": runs, "next_before": next_before}
+
+    return await visit.answer(Runs, query)

@@ -1,0 +1,62 @@
+"""Who the viewer is, what they may do, and whether anything has changed."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from kubedag.web.bodies import SignIn
+from kubedag.web.changes import Scope
+from kubedag.web.models import Change, Rights, Session, SignedIn
+from kubedag.web.routes import NAMESPACE
+from kubedag.web.visit import Namespace, Visiting
+
+router = APIRouter()
+
+
+@router.get("/session")
+async def get_session(visit: Visiting) -> Session:
+    return Session(user=visit.who.user, mode=visit.host.mode, namespaces=await visit.namespaces())
+
+
+@router.post("/session")
+async def sign_in(request: Request, body: SignIn) -> SignedIn:
+    """Checks a token. The server keeps no session and sets no cookie."""
+    await request.app.state.site.host.identify(body.secret.strip())
+    return SignedIn(token=body.secret.strip(), may_remember=False)
+
+
+@router.get(NAMESPACE + "/rights")
+async def get_rights(visit: Visiting, namespace: Namespace) -> Rights:
+    await visit.need("list", "dags", namespace)
+    asked = {
+        "trigger": ("create", "dagruns"),
+        "pause": ("patch", "dags"),
+        "repair": ("patch", "dagruns"),
+        "backfill": ("create", "backfills"),
+        "pools": ("patch", "pools"),
+    }
+    answers = await asyncio.gather(*(visit.may(verb, resource, namespace) for verb, resource in asked.values()))
+    return Rights(**dict(zip(asked, answers, strict=True)))
+
+
+@router.get("/changes")
+async def wait_for_change(
+    visit: Visiting,
+    since: str | None = None,
+    namespace: Annotated[str, Query(max_length=63)] = "",
+    dag: Annotated[str, Query(max_length=253)] = "",
+    wait: Annotated[float, Query(ge=0, le=25)] = 25,
+) -> Change:
+    """Answers when the revision is no longer `since`, or after `wait` seconds."""
+    scopes: list[Scope]
+    if namespace and dag:
+        await visit.need("get", "dagruns", namespace)
+        known = visit.engine.catalog.find(namespace, dag)
+        scopes = [(namespace, known.name if known else dag), (namespace, "")]
+    elif namespace:
+        await visit.need("list", "dags", namespace)
+        scopes = [(namespace, None)]
+    else:
+        scopes = [(each, None) for each in await visit.namespaces()]
+    return Change(revision=await visit.site.changes.after(since, scopes, wait))

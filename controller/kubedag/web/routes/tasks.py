@@ -1,0 +1,148 @@
+"""Reading one task of a run: its attempts, their logs, and its XComs."""
+
+import asyncio
+import codecs
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Response
+from sqlalchemy import Connection, Row
+
+from kubedag.core.states import ENDED, FINISHED
+from kubedag.engine.errors import NotFound
+from kubedag.resources.values import Json
+from kubedag.store import logs, reads_tasks, xcoms
+from kubedag.web.explanations import explain, no_task
+from kubedag.web.models import Log, TaskDetail, XComs
+from kubedag.web.routes import TASK
+from kubedag.web.routes.runs import check_size, unstarted
+from kubedag.web.visit import DagName, Namespace, RunName, Visit, Visiting
+
+router = APIRouter()
+
+TaskId = Annotated[str, Path(max_length=300)]
+MapIndex = Annotated[int, Query(ge=-1, lt=2**31)]
+
+_PREVIEW = 16 << 10
+_LOG_PAUSE = 0.4
+
+
+@router.get(TASK, response_model=TaskDetail)
+async def get_task(
+    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: TaskId, map_index: MapIndex = -1
+) -> Response:
+    found = await visit.run(namespace, dag, run)
+    row = await visit.read(lambda sql: _task(visit, sql, found, task, map_index))
+    why = [] if map_index >= 0 and row["state"] in FINISHED else await explain(visit, found, task)
+
+    def query(sql: Connection) -> Json:
+        spec = visit.version(sql, found).version.tasks.get(task)
+        return row | {
+            "run": found,
+            "spec": spec and spec.model_dump(mode="json", exclude_defaults=True),
+            "instances": reads_tasks.instances(sql, found.id, task, 1000) if row["width"] else [],
+            "attempts": reads_tasks.last_attempts(sql, found.id, task, map_index, 200),
+            "why": why,
+        }
+
+    return await visit.answer(TaskDetail, query)
+
+
+@router.get(TASK + "/log", response_model=Log)
+async def get_log(
+    visit: Visiting,
+    namespace: Namespace,
+    dag: DagName,
+    run: RunName,
+    task: TaskId,
+    map_index: MapIndex = -1,
+    attempt: Annotated[int | None, Query(ge=1, lt=2**31, description="By default the latest.")] = None,
+    start: Annotated[int, Query(gt=-(2**62), lt=2**62, description="In bytes. Negative: from the end.")] = 0,
+    wait: Annotated[float, Query(ge=0, le=25, description="For how many seconds to wait for something new.")] = 0,
+) -> Response:
+    """About 1 MiB at a time."""
+    deadline = time.monotonic() + wait
+    while True:
+        found = await visit.run(namespace, dag, run)
+        run = f"~{found.id}"
+        log = await visit.read(lambda sql, found=found: _log(visit, sql, found, task, map_index, attempt, start))  # type: ignore[misc]
+        if log.text or log.is_complete or time.monotonic() >= deadline:
+            return await visit.answer(Log, lambda _, log=log: log)  # type: ignore[misc]
+        await asyncio.sleep(_LOG_PAUSE)
+
+
+@router.get(TASK + "/xcoms", response_model=XComs)
+async def list_xcoms(
+    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: TaskId, map_index: MapIndex = -1
+) -> Response:
+    found = await visit.run(namespace, dag, run)
+
+    def query(sql: Connection) -> Json:
+        _task(visit, sql, found, task, map_index)
+        rows = reads_tasks.xcom_heads(sql, found.id, task, map_index, _PREVIEW, 1000)
+        shown = [{"text": row.head.decode(errors="ignore"), "is_truncated": row.size > _PREVIEW} for row in rows]
+        return {"xcoms": [row._asdict() | each for row, each in zip(rows, shown, strict=True)]}
+
+    return await visit.answer(XComs, query)
+
+
+@router.get(TASK + "/xcom", response_model=Any)
+async def get_xcom(
+    visit: Visiting,
+    namespace: Namespace,
+    dag: DagName,
+    run: RunName,
+    task: TaskId,
+    key: str = "return_value",
+    map_index: MapIndex = -1,
+) -> Response:
+    """The whole value. For a forEach task, the list of its instances' values."""
+    found = await visit.run(namespace, dag, run)
+    instance = {"map_index": map_index} if map_index >= 0 else {}
+
+    def query(sql: Connection) -> bytes:
+        _task(visit, sql, found, task, map_index)
+        if (size := reads_tasks.xcom_size(sql, found.id, task_id=task, key=key, **instance)) is None:
+            raise NotFound(f'task "{task}" has no XCom "{key}" in run {found.name}')
+        check_size(size)
+        return xcoms.pull(sql, found.id, task, key, instance.get("map_index"))
+
+    return Response(await visit.read(query), media_type="application/json")
+
+
+def _task(visit: Visit, sql: Connection, run: Row[Any], task_id: str, map_index: int) -> Json:
+    if row := reads_tasks.one_task(sql, run.id, task_id, map_index):
+        return row._asdict()
+    known = visit.version(sql, run).version.tasks
+    if task_id not in known:
+        raise no_task(run, task_id, known)
+    if map_index >= 0:
+        raise NotFound(f'task "{task_id}" has no instance {map_index}')
+    return unstarted(task_id)
+
+
+def _log(
+    visit: Visit, sql: Connection, run: Row[Any], task_id: str, map_index: int, number: int | None, start: int
+) -> Log:
+    # The task first and the log last, so that a later commit cannot make the answer look complete too soon.
+    task = _task(visit, sql, run, task_id, map_index)
+    found = reads_tasks.last_attempts(sql, run.id, task_id, map_index, 1, number)
+    if not found:
+        if number:
+            raise NotFound(f'task "{task_id}" has no attempt {number}')
+        is_over = task["state"] in FINISHED or run.state in ENDED or task["width"] is not None
+        return Log(attempt=None, text="", start=0, next=0, has_more=False, is_complete=is_over)
+    attempt = found[0]
+    end, _ = logs.log_end(sql, run.id, attempt.name)
+    is_tail, start = start < 0, max(end + start, 0) if start < 0 else start
+    data, after = logs.read_log(sql, run.id, attempt.name, start)
+    if is_tail and start and (cut := data.find(b"\n", 0, -1) + 1):
+        data, start = data[cut:], start + cut
+    is_complete = attempt.is_log_saved and after >= end
+    # Half a character is left for the next request.
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    text = decoder.decode(data, final=is_complete)
+    held = len(decoder.getstate()[0])
+    return Log(
+        attempt=attempt.number, text=text, start=start, next=after - held, has_more=after < end, is_complete=is_complete
+    )

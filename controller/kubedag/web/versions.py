@@ -1,0 +1,51 @@
+"""Keeps the Dag versions that were last looked at parsed and drawn. A version never changes."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from kubedag.engine.records import Version
+from kubedag.resources.dag import DagSpec
+from kubedag.resources.values import Json
+from kubedag.store import lookups
+
+_MAX_TASKS = 12_000
+
+
+@dataclass
+class Shown:
+    name: str
+    raw: Json
+    version: Version
+
+    @cached_property
+    def outline(self) -> list[Json]:
+        """The fields of TaskOutline."""
+        tasks = (self.version.tasks[task_id] for task_id in self.version.graph.order)
+        return [{"id": task.id, "kind": task.kind, "group": task.group, "upstream": task.upstream} for task in tasks]
+
+    @cached_property
+    def svg(self) -> str:
+        from kubedag.web.graph.layout import layout_of
+        from kubedag.web.graph.svg import render_svg
+
+        return render_svg(layout_of(self.version.spec), self.name)
+
+
+class Versions:
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, str, str], Shown] = {}
+        self._lock = threading.Lock()
+
+    def get(self, connection: Connection, namespace: str, dag: str, version: str) -> Shown:
+        key = (namespace, dag, version)
+        with self._lock:
+            if (shown := self._kept.pop(key, None)) is None:
+                raw = lookups.version_spec(connection, *key)
+                shown = Shown(dag, raw, Version(version, DagSpec.model_validate(raw)))
+                while len(self._kept) > 64 or sum(len(each.raw["tasks"]) for each in self._kept.values()) > _MAX_TASKS:
+                    del self._kept[next(iter(self._kept))]
+            self._kept[key] = shown
+            return shown
