@@ -33,7 +33,7 @@ class ApiError(Exception):
 
 def condition(resource, type_) -> dict:
     """The resource's condition of that type, or an empty dict."""
-    conditions = (resource or {}).get("status", {}).get("conditions", [])
+    conditions = (resource or {}).get("status", {}).get("conditions") or []
     return next((each for each in conditions if each["type"] == type_), {})
 
 
