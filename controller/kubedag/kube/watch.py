@@ -78,7 +78,7 @@ class Watch:
     async def _follow(self) -> None:
         # The server ends the watch on time, so one that stays silent for longer has died on the way.
         seconds = self._renew_after + random.randint(0, self._renew_after // 3)
-        query = self._params | {"watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        query = self._params | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         query["resourceVersion"] = self._version
         async with self._client.stream(self._path, query, silence=seconds * 1.25) as stream:
             rest = b""

@@ -10,6 +10,7 @@ from kubedag.kube.pods.obstacles import Patience, obstacle_in_refusal
 from kubedag.kube.pods.view import PodView
 
 UNKNOWN = {"terminated": {"reason": "ContainerStatusUnknown", "exitCode": 137}}
+INITIALIZING = {"waiting": {"reason": "PodInitializing"}}
 DONE = {"terminated": {"reason": "Completed", "exitCode": 0}}
 
 
@@ -35,6 +36,8 @@ def disruption(reason):
         (pod(UNKNOWN, reason="Evicted"), False, ("failed", "Evicted")),
         (pod(UNKNOWN, reason="Evicted"), True, ("not_started", "Evicted")),
         (pod({}, phase="Failed", reason="OutOfcpu", message="Pod was rejected: x"), False, ("not_started", "OutOfcpu")),
+        (pod(INITIALIZING, phase="Failed", reason="Evicted"), False, ("not_started", "Evicted")),
+        (pod(INITIALIZING, phase="Failed", conditions=disruption("DeletionByPodGC")), False, ("failed", "NodeLost")),
         (pod({"running": {}}, phase="Failed", conditions=disruption("DeletionByPodGC")), True, ("failed", "NodeLost")),
     ],
 )

@@ -83,10 +83,9 @@ def judge_unfinished(pod: PodView, *, was_blocked: bool, had_started: bool) -> O
                 message = f"The container {name} exited with code {ending['exitCode']} before the task had started"
                 return Outcome(Verdict.FAILED, "InitFailed", message)
         cause = Cause("PodLost", "The node lost track of the task's container")
-    is_rejected = pod.status.get("message", "").startswith("Pod was rejected")
-    never_ran = not pod.node or is_rejected or was_blocked or pod.condition_is("Initialized", "False")
-    # A container whose status is unknown may have run, so only proof earns a free repeat.
-    is_free = never_ran and not had_started and "running" not in pod.main and cause.reason != "DeadlineExceeded"
+    # A container whose status is unknown may have run, and a lost node may not have told all. Only proof counts.
+    never_ran = not pod.node or (cause.reason != "NodeLost" and (was_blocked or pod.never_got_to_main))
+    is_free = never_ran and not had_started and cause.reason != "DeadlineExceeded"
     return Outcome(Verdict.NOT_STARTED if is_free else Verdict.FAILED, *cause)
 
 

@@ -66,6 +66,15 @@ class PodView:
         return self.is_final or "terminated" in self.main or (self.is_deleting and not self.node)
 
     @property
+    def never_got_to_main(self) -> bool:
+        """By the kubelet's word. Where it cannot tell, it reports ContainerStatusUnknown instead."""
+        return (
+            self.status.get("message", "").startswith("Pod was rejected")
+            or self.condition_is("Initialized", "False")
+            or (self.is_final and self.main.get("waiting", {}).get("reason") == "PodInitializing")
+        )
+
+    @property
     def is_idle(self) -> bool:
         """No container runs, and none will."""
         return self.is_final or (bool(self.states) and all("terminated" in state for state in self.states.values()))
