@@ -5,7 +5,7 @@ IMAGES ?= kubedag airflow
 # Test processes at once. Most of a cluster test is waiting.
 JOBS ?= 3
 
-.PHONY: help demo test lint e2e cluster cluster-up cluster-down image bench crds constraints
+.PHONY: help demo test lint e2e airflow-examples cluster cluster-up cluster-down image bench crds constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -28,6 +28,9 @@ e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real clus
 	.venv/bin/pytest -q -n $(JOBS) -m "not exclusive" tests/e2e --ignore tests/e2e/airflow
 	.venv-airflow/bin/pytest -q -n $(JOBS) tests/e2e/airflow
 	.venv/bin/pytest -q -m exclusive tests/e2e --ignore tests/e2e/airflow
+
+airflow-examples: .venv-airflow/installed ## Compare Airflow's own example DAGs with dag.test(), cut off from the network
+	.venv-airflow/bin/python -m tests.e2e.airflow.examples $(DAGS)
 
 cluster: $(if $(E2E_KUBECONFIG),,image) ## Start a local cluster, build the images and install the chart
 	tests/cluster/deploy

@@ -95,26 +95,21 @@ def compile_paths(
 
 
 def _read_variables(path: Path | None) -> dict[str, str]:
-    """The JSON of `airflow variables export`, or the same as YAML."""
-    import yaml
-
+    """The JSON of `airflow variables export`."""
     try:
-        values = yaml.safe_load(path.read_bytes()) if path else {}
-    except (OSError, yaml.YAMLError) as error:
-        # A parser's message would quote the file, which may hold secrets.
-        raise CompileError(f"{path}: {getattr(error, 'strerror', 'it is neither JSON nor YAML')}") from None
+        values = json.loads(path.read_bytes()) if path else {}
+    except ValueError as error:
+        raise CompileError(f"{path} is not JSON: {error}") from None
     if not isinstance(values, dict):
         raise CompileError(f"{path}: --variables needs a mapping from keys to values")
-    return {
-        str(key): value if isinstance(value, str) else json.dumps(value, default=str) for key, value in values.items()
-    }
+    return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
 
 
 def _read(order: Order) -> list[Reading]:
     done = subprocess.run(
         [sys.executable, "-P", "-m", "kubedag.airflow.translate.reader"],
         input=pickle.dumps(order),
-        env=os.environ | {"PYTHONHASHSEED": "0"},  # a file may loop over a set
+        env=os.environ | {"PYTHONHASHSEED": "0", "TZ": "UTC"},  # a file may loop over a set, or ask for today
         capture_output=True,
     )
     if done.returncode:

@@ -63,27 +63,30 @@ def settle(first: Reading, second: Reading | None) -> None:
         if dag.errors:
             continue
         other = others.get(dag.dag_id)
+        changed = []
         if other and not other.errors:
             _settle_dag(dag, other)
-        changed = [key for key in dag.spec | other.spec if dag.spec.get(key) != other.spec.get(key)] if other else []
-        if second and not other:
-            changed = ["id"]
+            changed = [key for key in dag.spec | other.spec if dag.spec.get(key) != other.spec.get(key)]
+        elif second:
+            changed = ["tasks" if other else "id"]
         if PLACEHOLDER in json.dumps(dag.spec).lower() or (changed and first.unknown):
             dag.errors.append(f"its {' and '.join(changed) or 'manifest'} cannot be known yet. {first.advice}")
         elif changed:
-            dag.notes.append(f"its {' and '.join(changed)} will differ on another day: compile it again when they do")
+            dag.notes.append(f"its {' and '.join(changed)} may differ on another day. Compile it again then")
         _pause_catchup(dag)
 
 
 def _settle_dag(dag: DagReading, other: DagReading) -> None:
     ours, theirs = dag.spec, other.spec
     if _drop_unequal(ours, theirs, "startDate"):
-        if dag.days_ago is not None and dag.days_ago == other.days_ago:
-            ours["startDaysAgo"] = theirs["startDaysAgo"] = dag.days_ago
-        else:
+        # The second reading's clock is fixed, so "a month ago" is the same number of days in any month.
+        if other.days_ago is None:
             dag.notes.append(
-                "its start_date moves with the clock, so its first run is the first tick after it is applied"
+                "its start_date moves with the clock, so it first runs at the first tick after it is applied"
             )
+        else:
+            ours["startDaysAgo"] = theirs["startDaysAgo"] = other.days_ago
+            dag.notes.append(f"its start_date moves with the clock, and becomes startDaysAgo: {other.days_ago}")
     if _drop_unequal(ours, theirs, "endDate"):
         dag.notes.append("its end_date moves with the clock, and is left out")
     for key in _LABELS:

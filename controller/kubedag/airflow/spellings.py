@@ -113,6 +113,7 @@ MODULES_OF_2 = {
     "airflow.sensors.sql": f"{_SQL}.sensors.sql",
     "airflow.timetables.datasets": "airflow.sdk",
     "airflow.utils.log.secrets_masker": "airflow.sdk.log",
+    "airflow.utils.weekday": f"{_STD}.utils.weekday",
     f"{_AWS}.hooks.redshift": f"{_AWS}.hooks.redshift_cluster {_AWS}.hooks.redshift_sql",
     f"{_AWS}.operators.emr_add_steps": f"{_AWS}.operators.emr",
     f"{_AWS}.operators.emr_create_job_flow": f"{_AWS}.operators.emr",
@@ -136,15 +137,19 @@ MODULES_OF_2 = {
 MODULES_WITH_GAPS = {
     "airflow.exceptions": "airflow.sdk.exceptions",
     "airflow.hooks": f"airflow.sdk {_P}.postgres.hooks.postgres {_P}.http.hooks.http {_P}.mysql.hooks.mysql",
+    "airflow.models.baseoperator": "airflow.sdk",
     "airflow.models.dag": "airflow.sdk",
     "airflow.operators": f"{_STD}.operators.bash {_STD}.operators.python {_STD}.operators.empty"
     f" {_P}.smtp.operators.smtp {_P}.http.operators.http {LEGACY}",
+    "airflow.operators.python": "airflow.sdk",
     "airflow.sensors": "airflow.operators.sensors",
     "airflow.utils.context": "airflow.sdk",
     "airflow.utils.dates": LEGACY,
     "airflow.utils.decorators": LEGACY,
     "airflow.utils.edgemodifier": "airflow.sdk",
+    "airflow.utils.file": "tempfile",
     "airflow.utils.helpers": "airflow.sdk",
+    "airflow.utils.operator_helpers": "airflow.sdk.execution_time.context",
     "airflow.utils.task_group": "airflow.sdk.definitions.taskgroup",
     f"{_P}.http.operators.http": "",
     f"{_P}.microsoft.mssql.operators.mssql": LEGACY,
@@ -206,7 +211,7 @@ SQL_OPERATORS = {
 
 DAG = "airflow.sdk.definitions.dag.DAG"
 OPERATOR = "airflow.sdk.bases.operator.BaseOperator"
-_SLACK_WEBHOOK = {"http_conn_id": "slack_webhook_conn_id", "webhook_token": None, "link_names": ""}
+_SLACK_WEBHOOK = {"http_conn_id": "slack_webhook_conn_id", "webhook_token": "", "link_names": ""}
 _GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "gcp_conn_id", "delegate_to": None}
 
 # For each class, an old keyword and its new name. "" has no effect any more. None had one, so its loss is reported.
@@ -224,17 +229,23 @@ KEYWORDS: dict[str, dict[str, str | None]] = {
     f"{_GCP}.transfers.bigquery_to_gcs.BigQueryToGCSOperator": _GOOGLE,
     f"{_GCP}.transfers.gcs_to_bigquery.GCSToBigQueryOperator": _GOOGLE,
     f"{_GCP}.transfers.local_to_gcs.LocalFilesystemToGCSOperator": _GOOGLE,
-    f"{_K8S}.operators.pod.KubernetesPodOperator": {"node_selectors": "node_selector"},
+    f"{_K8S}.operators.pod.KubernetesPodOperator": {
+        "node_selectors": "node_selector",
+        "resources": "container_resources",
+    },
     f"{_P}.postgres.hooks.postgres.PostgresHook": {"schema": "database"},
     f"{_P}.slack.hooks.slack_webhook.SlackWebhookHook": _SLACK_WEBHOOK,
-    f"{_P}.slack.operators.slack.SlackAPIOperator": {"token": None},
+    f"{_P}.slack.operators.slack.SlackAPIOperator": {"token": ""},
     f"{_P}.slack.operators.slack_webhook.SlackWebhookOperator": _SLACK_WEBHOOK,
     f"{_STD}.operators.trigger_dagrun.TriggerDagRunOperator": {"execution_date": "logical_date"},
 }
 
+# An old keyword that took a token, and the keyword for the Connection that is made of it where the file names none.
+TOKENS = {"token": "slack_conn_id", "webhook_token": "slack_webhook_conn_id"}
+
 TRIGGER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
 
-# Keys of the context that are gone: a date that is still there, and the filter that makes text of it.
+# Keys of the context that are gone: the date that each stands for, and its format if it is text.
 CONTEXT_DATES = {
     "execution_date": ("execution_date", None),
     "next_ds": ("next_execution_date", "%Y-%m-%d"),

@@ -11,9 +11,6 @@ from kubedag.agent.session import Session
 
 
 def run(session: Session) -> None:
-    spec = session.spec
-    if spec.get("callback") and spec.get("taskId") and _has_called_back(session):
-        return
     if session.code in sys.path:
         sys.path.remove(session.code)  # it goes last, so that no DAG file hides a library
     found = importlib.util.find_spec("airflow")
@@ -33,7 +30,3 @@ def run(session: Session) -> None:
     from kubedag.airflow.runner.attempt import run_attempt
 
     run_attempt(session)
-
-
-def _has_called_back(session: Session) -> bool:
-    return bool(session.context.get("ended_cleanly")) and not session.spec["options"].get("hasNoRunner")

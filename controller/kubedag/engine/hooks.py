@@ -25,7 +25,9 @@ class Hooks(Part):
             if ended_cleanly and task.kind == "airflow" and action.airflow and action.airflow.callback:
                 continue  # the task's own process has run its callbacks
             about = self._about(task, ended_cleanly)
-            spec = self._spec(task.parent, action, task.spec.model_dump(include=_FROM_TASK, exclude_unset=True))
+            # The image of a KubernetesPodOperator has no Airflow to run its callbacks in.
+            fields = set() if action.airflow and task.kind == "container" else _FROM_TASK
+            spec = self._spec(task.parent, action, task.spec.model_dump(include=fields, exclude_unset=True))
             self.add(task.parent, f"{task.task_id}:{event}", spec, about, task.map_index)
 
     def after_run(self, run: Run) -> None:

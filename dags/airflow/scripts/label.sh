@@ -1,1 +1,1 @@
-echo "{{ params.region }} {{ ds }} {{ yesterday_ds_nodash }} {{ execution_date.strftime('%H:%M') }}"
+echo "{{ params.region }} {{ ds }} {{ yesterday_ds_nodash }} {{ execution_date }}"

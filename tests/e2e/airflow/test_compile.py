@@ -27,7 +27,7 @@ def case(arguments="", body=TASK, head=OLD):
 
 CASES = {
     "cron2": case("schedule='0 1 * * *', start_date=pendulum.datetime(2024, 1, 1, tz='Asia/Seoul')"),
-    "cron3": case("schedule='0 1 * * *', start_date=START", head=NEW),
+    "cron3": case("schedule='0 1 * * *', start_date=START.replace(hour=9)", head=NEW),
     "unscheduled2": case("start_date=START, catchup=False"),
     "unscheduled3": case("start_date=START", head=NEW),
     "unclear": case("schedule='@daily', start_date=START", "EmailOperator(task_id='t', to='a')", NEUTRAL),
@@ -36,6 +36,7 @@ CASES = {
         "schedule='@daily', start_date=datetime.now() - timedelta(3), params={'d': str(date.today())}"
     ),
     "back_from_midnight": case("schedule='@daily', start_date=pendulum.today('Asia/Seoul').add(days=-1)"),
+    "month": case("schedule='@daily', start_date=pendulum.today().subtract(months=1)"),
     "now": case("schedule='@daily', start_date=datetime.now()"),
     "settings": case(
         "tags=['b', 'a'], max_active_runs=2, dagrun_timeout=timedelta(hours=1), default_args={'task_concurrency': 3}",
@@ -108,7 +109,7 @@ def when(report):
 def test_each_file_is_scheduled_as_its_own_airflow_would(reports):
     assert when(reports["cron2"]) == ["0 1 * * *", "interval", "Asia/Seoul", "2024-01-01T00:00:00+09:00", True, True]
     assert "compiled paused" in str(reports["cron2"].notes)
-    assert when(reports["cron3"]) == ["0 1 * * *", "trigger", "2024-01-01T00:00:00+00:00"]
+    assert when(reports["cron3"]) == ["0 1 * * *", "trigger", "2024-01-01T09:00:00+00:00"]
     assert when(reports["unscheduled2"]) == ["1d", "interval", "2024-01-01T00:00:00+00:00"]
     assert when(reports["unscheduled3"]) == when(reports["unclear_manual"]) == []
     assert when(reports["assets"]) == [["a", "b"], "any"]
@@ -118,6 +119,7 @@ def test_a_start_that_follows_the_clock_becomes_relative(reports):
     assert when(reports["back_from_now"]) == ["0 0 * * *", "interval", 3, True]
     assert "params" not in spec(reports["back_from_now"])
     assert when(reports["back_from_midnight"]) == ["0 0 * * *", "interval", "Asia/Seoul", 1, True]
+    assert spec(reports["month"])["startDaysAgo"] == 31
     assert when(reports["now"]) == ["0 0 * * *", "interval", True]
 
 

@@ -4,6 +4,7 @@ import base64
 
 from ..support.dags import Tenant, dag_run
 from ..support.environment import BUSYBOX_IMAGE
+from ..support.kube import RESTRICTED
 from ..support.tools import kubectl, kubedag
 from ..support.waiting import wait_until
 from .support import EXAMPLES
@@ -13,6 +14,7 @@ PROBE = """
 from airflow import DAG, Dataset
 from airflow.operators.empty import EmptyOperator
 from airflow.operators.python import PythonOperator
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 def record(ti):
@@ -20,7 +22,11 @@ def record(ti):
     wanted = {"v1_sales": "receipt", "v2_files": "add_up", "v2_pod": "read"}
     hook.insert_rows("results", [(dag, str(ti.xcom_pull(task, dag))) for dag, task in wanted.items()])
 
+def called_back(context):
+    PostgresHook("warehouse").insert_rows("results", [("callback", context["ti"].task_id)])
+
 with DAG("probe", schedule_interval=None):
+    KubernetesPodOperator(task_id="pod", image=IMAGE, cmds=["true"], on_success_callback=called_back, **SAFE)
     PythonOperator(task_id="record", python_callable=record, outlets=[Dataset("s3://lake/results")])
 
 with DAG("follower", schedule=[Dataset("s3://lake/results")]):
@@ -43,7 +49,8 @@ def test_files_give_the_same_values_on_pods(kube, namespace, postgres, tmp_path)
     tenant = Tenant(kube, namespace)
     postgres.execute("CREATE TABLE results (dag text, value text)")
     tenant.apply(connections(warehouse=postgres.pod_url))
-    (tmp_path / "probe.py").write_text(PROBE)
+    safe = {"container_security_context": RESTRICTED | {"runAsUser": 1000}}
+    (tmp_path / "probe.py").write_text(f"IMAGE = {BUSYBOX_IMAGE!r}\nSAFE = {safe!r}\n{PROBE}")
     deploy(namespace, tmp_path, EXAMPLES / "v1_sales.py", EXAMPLES / "v2_pod.py")
     deploy(namespace, EXAMPLES / "v2_files.py", "--workspace", "/data")
     names = ("v1-sales", "v2-files", "v2-pod")
@@ -54,7 +61,9 @@ def test_files_give_the_same_values_on_pods(kube, namespace, postgres, tmp_path)
     tenant.apply(dag_run("probe", "probe"))
     assert tenant.finished("probe")["state"] == "success"
     assert tenant.finished(tenant.made_run("follower"))["state"] == "success"
+    wait_until(lambda: postgres.execute("SELECT * FROM results WHERE dag = 'callback'"), "the pod's callback")
     assert dict(postgres.execute("SELECT * FROM results")) == {
+        "callback": "pod",
         "v1_sales": "Sales of 2024-03-01: 132.0 KRW",
         "v2_files": "7",
         "v2_pod": "seoul 2024-03-01",

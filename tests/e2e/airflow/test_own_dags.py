@@ -9,7 +9,7 @@ def test_a_1_10_file_runs_with_its_functions_script_branch_and_own_operator():
         "amounts": [20, 40, 60],
         "return_value": {"count": 3, "mean": 40.0, "region": "jp"},
     }
-    assert ran.result("label") == "jp 2024-03-01 20240229 02:00"
+    assert ran.result("label") == "jp 2024-03-01 20240229 2024-03-01T02:00:00+00:00"
     assert ran.result("choose") == "total"
     assert ran.result("receipt") == "Sales of 2024-03-01: 132.0 KRW"
     assert ran.result("remember") == ["2024-03-01", "default", ["no_sales"]]

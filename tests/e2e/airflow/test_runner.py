@@ -125,6 +125,7 @@ def test_old_habits_keep_their_meaning(tmp_path, shop_api):
             Variable.get("missing")
         except KeyError:
             SlackWebhookOperator(task_id="slack", http_conn_id="slack", message="hello").execute(context)
+            SlackWebhookOperator(task_id="slack", webhook_token=os.environ["HOOK"], message="again").execute(context)
             return [len(ti.xcom_pull(["first", "absent"])), ti.xcom_pull("absent", default=5), context["tomorrow_ds"]]
 
     @task.external_python(python=sys.executable)
@@ -138,10 +139,10 @@ def test_old_habits_keep_their_meaning(tmp_path, shop_api):
     """
     slack = json.dumps({"conn_type": "http", "password": f"{shop_api.url}/hook"})
     variables = write(tmp_path, {"v.json": '{"colour": "green"}'}) / "v.json"
-    ran = run(dag_file(tmp_path, body), "--variables", variables, AIRFLOW_CONN_SLACK=slack)
+    ran = run(dag_file(tmp_path, body), "--variables", variables, AIRFLOW_CONN_SLACK=slack, HOOK=f"{shop_api.url}/own")
     assert ran.result("check") == [1, 5, "2024-03-02"]
     assert ran.result("elsewhere") == "green"
-    assert [(path, json.loads(body)["text"]) for path, body in shop_api.seen] == [("/hook", "hello")]
+    assert [(path, json.loads(body)["text"]) for path, body in shop_api.seen] == [("/hook", "hello"), ("/own", "again")]
 
 
 def test_a_project_brings_its_plugins(tmp_path):

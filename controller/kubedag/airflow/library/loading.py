@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import pendulum
 from airflow.sdk import DAG
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
@@ -24,6 +25,9 @@ def use_dialect(dialect: int) -> None:
 def load_dags(file: Path, root: Path, dialect: int) -> list[Any]:
     use_dialect(dialect)
     current.file = str(file)
+    if dialect < 3:
+        # A date used to print with a T, so that files put {{ execution_date }} in a command without quotes.
+        setattr(pendulum.DateTime, "__str__", pendulum.DateTime.isoformat)  # noqa: B010
     # Last, as in Airflow, so that a DAG file named email.py hides no library.
     sys.path += [str(folder) for folder in search_path(root, file)]
     name = f"unusual_prefix_{hashlib.sha256(bytes(file.relative_to(root))).hexdigest()[:40]}_{file.stem}"

@@ -1,7 +1,9 @@
 """Gives Airflow 3's classes the keywords, defaults and attributes that older files count on."""
 
 import functools
+import hashlib
 import inspect
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable
@@ -43,8 +45,19 @@ def _respell(path: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if old in arguments and new and (result.get(new) is None or path == spellings.OPERATOR):
             result[new] = arguments[old]
         elif new is None and arguments.get(old) is not None:
-            current.lost[f"{path.rpartition('.')[2]} no longer takes `{old}`: put it in the Connection"] = None
+            current.lost[f"{path.rpartition('.')[2]} no longer takes `{old}`, which is ignored"] = None
+        elif old in spellings.TOKENS and arguments.get(old):
+            if result.get(spellings.TOKENS[old]):
+                current.lost[f"`{old}` is ignored beside a Connection, whose password must hold it"] = None
+            else:
+                result[spellings.TOKENS[old]] = _connection_with(arguments[old])
     return result
+
+
+def _connection_with(token: str) -> str:
+    conn_id = f"TOKEN_{hashlib.sha256(token.encode()).hexdigest()[:8].upper()}"
+    os.environ[f"AIRFLOW_CONN_{conn_id}"] = json.dumps({"conn_type": "generic", "password": token})
+    return conn_id
 
 
 def _keywords(name: str, path: str, module: ModuleType) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import traceback
-from datetime import timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import time_machine
@@ -19,8 +19,8 @@ from kubedag.airflow.translate.lookups import Lookups
 from kubedag.airflow.translate.order import FileOrder, Order
 from kubedag.airflow.translate.scope import Scope
 
-# Another day of the week, month and year.
-_ANOTHER_DAY = timedelta(days=400)
+# A Monday and a New Year's Day, so that the start of this week, month or year comes out as no days ago.
+_ANOTHER_DAY = datetime(2024, 1, 1, 12, tzinfo=UTC)
 _TWO_WORD_PROVIDERS = ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")
 
 
@@ -37,9 +37,7 @@ def read_file(order: Order, file: FileOrder, home: Path, earlier: Reading | None
     try:
         dags = load_dags(file.path, file.root, file.dialect)
     except BaseException as error:
-        message = _describe(error, file)
-        if lookups.is_secret(message) and not reading.unknown:
-            message = f"{message.partition(':')[0]}: {type(error).__name__}, with a message that holds a secret"
+        message = lookups.redact(_describe(error, file))
         reading.error = f"{message}. {reading.advice}" if reading.unknown else message
         return reading
     reading.dags = [translate_dag(Scope(dag, order, file, lookups)) for dag in dags]
@@ -66,7 +64,7 @@ def _describe(error: BaseException, file: FileOrder) -> str:
 
 
 def _wanted(missing: str, file: FileOrder) -> str:
-    """Python names only the first part of a path that it lacks, which does not tell one Apache provider from another."""
+    """Python names only the first missing part of a path, which does not tell one Apache provider from another."""
     names = [each for name in file.imports for each in (name, *MODULES.get(name, "").split())]
     return next((name for name in names if name.startswith(f"{missing}.")), missing)
 

@@ -71,6 +71,11 @@ class Lookups:
     def is_secret(self, value: object) -> bool:
         return _mentions(value, self._secrets) or PLACEHOLDER in str(value).lower()
 
+    def redact(self, text: str) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "***") if len(secret) >= _SHORTEST else text
+        return text
+
     def is_private(self, value: object) -> bool:
         """Also true for what any Variable held, since a secret need not have a telling name."""
         held = {text for each in self.reading.variables.values() for text in (each, *_strings(parsed(each)))}

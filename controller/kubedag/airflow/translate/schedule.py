@@ -8,6 +8,7 @@ from kubedag.airflow.readings import DagReading
 from kubedag.airflow.translate.scope import Scope, Untranslatable, duration
 from kubedag.resources.values import Json
 
+_WHILE_LOADING = 600
 _OWN = ("airflow.sdk.definitions.timetables.", "airflow.timetables.")
 
 
@@ -112,11 +113,10 @@ def _zone_name(zone: Any) -> str:
 
 
 def _days_ago(start: datetime) -> int | None:
-    """The same at any hour, whether the file counts back from midnight or from now."""
+    """None for a start that is now or later. A file may count back from now, or from midnight."""
     now = datetime.now(UTC)
-    elapsed = now - start
-    # A start that was counted back from now has the clock's microseconds.
-    if start.microsecond or (start.time() != time() and elapsed % timedelta(days=1) < timedelta(minutes=1)):
-        return elapsed.days if elapsed.days > 0 else None
+    whole_days, seconds = divmod(now.timestamp() - start.timestamp(), 86400)
+    if start.time() != time() and seconds < _WHILE_LOADING:
+        return int(whole_days) if whole_days > 0 else None
     days = (now.astimezone(start.tzinfo).date() - start.date()).days
     return days if days >= 0 else None

@@ -59,7 +59,7 @@ def present(fields: Json) -> Json:
 def duration(value: timedelta | float | None) -> str | None:
     if value is None:
         return None
-    seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
+    seconds = float(value.total_seconds()) if isinstance(value, timedelta) else float(value)
     return format_duration(seconds) if seconds.is_integer() else f"{seconds:.3f}s"
 
 

@@ -84,8 +84,7 @@ def _kind(scope: Scope, task: Any, own_rule: str | None) -> Json:
         "retry": task.retries and (task.on_retry_callback or (task.email and task.email_on_retry)),
         "success": container and task.on_success_callback,
     }
-    options = present({"hasNoRunner": bool(container)})
-    hooks = {event: [scope.action(task, callback=event, options=options)] for event in events if events[event]}
+    hooks = {event: [scope.action(task, callback=event)] for event in events if events[event]}
     return fields | {f"on{event.title()}": hook for event, hook in hooks.items()}
 
 
