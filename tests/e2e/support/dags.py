@@ -23,6 +23,14 @@ def dag_run(name, of):
     return manifest("DagRun", name, dag=of, logicalDate=DATE)
 
 
+def core(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def connections(**texts):
+    return core("Secret", "kubedag-connections", stringData=texts)
+
+
 def status(resource):
     return (resource or {}).get("status", {})
 
