@@ -42,6 +42,7 @@ class FileReport:
     manifests: list[Json] = field(default_factory=list)  # Dags, with no `code` yet, and their Pools
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    dialect: str = ""  # which was chosen, and why
 
     @property
     def root(self) -> Path:
@@ -119,7 +120,8 @@ def _read(order: Order) -> list[Reading]:
 
 
 def _fill(report: FileReport, reading: Reading, dialect: Dialect, scheduling: bool, owners: dict[str, str]) -> None:
-    report.notes[:0] = [str(dialect), *reading.notes]
+    report.dialect = str(dialect)
+    report.notes += reading.notes
     if reading.error:
         report.errors.append(reading.error)
     for dag in reading.dags:

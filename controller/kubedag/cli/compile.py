@@ -49,8 +49,8 @@ def compile_files(
     except (CompileError, TooLarge) as error:
         raise CliError(str(error)) from None
     for report in reports:
-        for kind, lines in (("note", report.notes), ("error", report.errors)):
-            for line in lines:
+        for kind, lines in (("note", [report.dialect]), ("warning", report.notes), ("error", report.errors)):
+            for line in filter(None, lines):
                 print(f"{report.path}: {kind}: {line}", file=sys.stderr)
     if output is Output.JSON:
         for manifest in manifests:

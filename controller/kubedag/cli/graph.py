@@ -31,7 +31,7 @@ def graph(
     from kubedag.web.graph.svg import render_svg
     from kubedag.web.graph.terminal import render_text
 
-    dags = require_dags(path, dag, dialect=dialect, variables=variables).dags
+    dags = require_dags(path, dag, dialect=dialect, variables=variables, scheduling=False).dags
     if len(dags) > 1 and output in (Picture.SVG, Picture.MERMAID):
         raise CliError(f"a picture shows one Dag. Choose with --dag: {listed([each.name for each in dags[:20]], 'or')}")
     for index, each in enumerate(dags):

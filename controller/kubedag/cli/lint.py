@@ -60,12 +60,23 @@ def _check_code(spec: DagSpec) -> Iterator[Problem]:
             yield from _check_times(action, at)
 
 
+def _with_own_rules(spec: DagSpec) -> DagSpec:
+    """In a mapped task group of an Airflow file, the runner applies the trigger rule that the author wrote."""
+    tasks = [
+        task.model_copy(update={"trigger_rule": rule})
+        if (rule := task.airflow and task.airflow.options.get("rule"))
+        else task
+        for task in spec.resolved_tasks
+    ]
+    return DagSpec.model_construct(tasks=tasks)
+
+
 def _find_surprises(spec: DagSpec, pools: Mapping[str, int]) -> Iterator[Problem]:
     """Warnings, for a spec that has no error."""
     tasks = spec.resolved_tasks
     index = {task.id: number for number, task in enumerate(tasks)}
     branches = [task.id for task in tasks if task.branch]
-    for hazard in hazards(graph_of(spec), branches, [task.id for task in tasks if task.short_circuit]):
+    for hazard in hazards(graph_of(_with_own_rules(spec)), branches, [task.id for task in tasks if task.short_circuit]):
         yield Problem(("spec", "tasks", index[hazard.task_id]), hazard.message, "Hazard", True)
     for number, task in enumerate(tasks):
         if task.pool and task.pool_slots > (pools.get(task.pool) or task.pool_slots):

@@ -10,7 +10,7 @@ from kubedag.cli.common import CliError
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.hints import closest, did_you_mean
-from kubedag.resources.loader import STDIN, Finding, Loaded, Manifest, files_in, load
+from kubedag.resources.loader import NOTE, STDIN, Finding, Loaded, Manifest, files_in, load
 from kubedag.resources.problems import Problem
 from kubedag.resources.requests import PoolSpec
 from kubedag.resources.values import Json, Model, listed
@@ -140,7 +140,7 @@ def _compile(path: Path, loaded: Loaded, compiler: Compiler | None, compiling: d
     files = [file for file in (files_in(path) if is_folder else [path]) if file.suffix == ".py" and file.is_file()]
     if not files:
         return {}
-    from kubedag.airflow.compiler import MissingExtra, compile_paths, looks_like_dag_file
+    from kubedag.airflow.compiler import CompileError, MissingExtra, compile_paths, looks_like_dag_file
 
     dag_files = list(filter(looks_like_dag_file, files)) if is_folder else files
     if not dag_files:
@@ -153,10 +153,14 @@ def _compile(path: Path, loaded: Loaded, compiler: Compiler | None, compiling: d
         message = f"{count(len(dag_files), 'Airflow file')} left out. {error}" if are_left_out else str(error)
         loaded.findings.append(Finding(path, None, Problem((), message, "MissingExtra", is_warning=are_left_out)))
         return {}
+    except CompileError as error:
+        loaded.findings.append(Finding(path, None, Problem((), str(error), "CompileError")))
+        return {}
     for report in reports:
         for body in report.manifests:
             (loaded.others if body.get("kind") == "ConfigMap" else loaded.manifests).append(Manifest(report.path, body))
-        problems = [Problem((), error, "CompileError") for error in report.errors]
+        problems = [Problem((), report.dialect, NOTE, is_warning=True)] if report.dialect else []
+        problems += [Problem((), error, "CompileError") for error in report.errors]
         problems += [Problem((), note, "CompileNote", is_warning=True) for note in report.notes]
         loaded.findings += [Finding(report.path, None, problem) for problem in problems]
     return {report.path: report.root for report in reports}

@@ -13,6 +13,7 @@ from kubedag.cli.common import (
     OutputOption,
     PathsArgument,
     VariablesOption,
+    WorkspaceOption,
     print_json,
 )
 
@@ -22,13 +23,14 @@ def validate(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     dialect: DialectOption = None,
     variables: VariablesOption = None,
+    workspace: WorkspaceOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
     from kubedag.cli.lint import lint
     from kubedag.cli.sources import count, describe, load_sources
 
-    sources = load_sources(*paths, dialect=dialect, variables=variables)
+    sources = load_sources(*paths, dialect=dialect, variables=variables, workspace=workspace)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
     sources.findings += lint(sources)
@@ -36,12 +38,11 @@ def validate(
         problem = finding.problem
         if output is Output.JSON:
             place = {"file": str(finding.file), "line": finding.line, "field": problem.field}
-            severity = "warning" if problem.is_warning else "error"
-            print_json(place | {"severity": severity, "reason": problem.reason, "message": problem.message})
+            print_json(place | {"severity": finding.severity, "reason": problem.reason, "message": problem.message})
         else:
             print(finding)
     errors = len(sources.errors)
-    warnings = len(sources.findings) - errors
+    warnings = sum(finding.severity == "warning" for finding in sources.findings)
     if output is Output.TEXT:
         kinds = Counter(str(manifest.body.get("kind")) for manifest, _ in sources.examined)
         valid = f"Valid: {', '.join(count(number, kind) for kind, number in kinds.items())}"

@@ -17,6 +17,7 @@ from kubedag.resources.values import Json
 STDIN = Path("-")
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 16 * 2**20
+NOTE = "Note"  # the reason of a finding that only informs
 _KUSTOMIZE = {"kustomization.yaml", "kustomization.yml"}
 _SIGNS_OF_OURS = re.compile(rf"kubedag[.\w]{{0,20}}/v\d|kind\W{{1,9}}({'|'.join(RESOURCES)})\b")
 _NOT_SOURCES = {"__pycache__", "node_modules"}
@@ -34,8 +35,12 @@ class Finding:
     def place(self) -> str:
         return ("<stdin>" if self.file == STDIN else str(self.file)) + (f":{self.line}" if self.line else "")
 
+    @property
+    def severity(self) -> str:
+        return "note" if self.problem.reason == NOTE else "warning" if self.problem.is_warning else "error"
+
     def __str__(self) -> str:
-        return f"{self.place}: {'warning: ' * self.problem.is_warning}{self.problem}"
+        return f"{self.place}: {f'{self.severity}: ' * self.problem.is_warning}{self.problem}"
 
 
 @dataclass(frozen=True, slots=True)

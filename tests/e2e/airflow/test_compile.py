@@ -176,10 +176,18 @@ def test_an_unclear_file_runs_by_hand_and_is_scheduled_by_the_flag(tmp_path):
 
 def test_the_output_is_the_same_on_another_day_in_another_folder(tmp_path):
     today = kubedag("compile", EXAMPLES)
-    assert "--workspace /data" in today.stderr
     write(tmp_path, {"clock/sitecustomize.py": "import time_machine; time_machine.travel(2e9).start()"})
     subprocess.run(["cp", "-r", EXAMPLES, tmp_path / "copy"], check=True)
     assert kubedag("compile", tmp_path / "copy", env={"PYTHONPATH": str(tmp_path / "clock")}).stdout == today.stdout
+
+
+def test_the_report_is_clean_once_its_advice_is_taken():
+    file = EXAMPLES / "v2_files.py"
+    assert "--workspace /data" in kubedag("validate", file).stdout
+    assert (
+        "note: read as Airflow 2"
+        in kubedag("validate", file, EXAMPLES / "v2_mapping.py", "--strict", "--workspace", "/data").stdout
+    )
 
 
 def test_every_old_module_leads_to_one_that_exists(tmp_path):

@@ -48,6 +48,7 @@ def start_airflow(home: Path) -> None:
     task_runner.SUPERVISOR_COMMS = None  # that it exists at all keeps airflow.models away from the database
     for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", category=category)
+    importlib.import_module("airflow.operators")  # it makes up its modules, so the finder would never see them
     imports.install(patches.after_import())
     importlib.import_module("airflow.utils.dates")  # files reach it through a bare `import airflow`
     gc.freeze()
