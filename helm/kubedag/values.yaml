@@ -40,6 +40,7 @@ crds:
 
 rbac:
   userRoles: true # ClusterRoles for viewers and editors, aggregated to view, edit and admin
+  proxyGroups: [system:authenticated] # who may reach the API through Kubernetes, as the command line does
 
 serviceAccount:
   annotations: {}

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,3 +46,18 @@ def print_json(item: object) -> None:
     import orjson
 
     typer.echo(orjson.dumps(item))
+
+
+def json_object(text: str | bytes, what: str) -> dict[str, Any]:
+    import json
+
+    from kubedag.agent.result import checked_json
+
+    try:
+        value = json.loads(text)
+        checked_json(json.dumps(value, ensure_ascii=False).encode())
+    except (ValueError, RecursionError) as error:
+        raise CliError(f"{what} is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise CliError(f'{what} must be a JSON object, such as {{"region": "jp"}}')
+    return value

@@ -8,8 +8,11 @@ import typer
 
 if TYPE_CHECKING:
     from kubedag.kube.config import Config
+    from kubedag.kube.operator.operator import Operator
 
 log = logging.getLogger(__name__)
+
+API_PORT = 8080
 
 
 class Level(StrEnum):
@@ -49,4 +52,24 @@ async def _run(config: "Config", only_release: bool) -> None:
     from kubedag.kube.pods.cleanup import release_pods
 
     async with await Client.connect() as client:
-        await (release_pods(client, config) if only_release else Controller(config, client).run())
+        await (release_pods(client, config) if only_release else Controller(config, client, _serve_api).run())
+
+
+async def _serve_api(operator: "Operator") -> None:
+    import socket
+
+    from kubedag.kube.access.host import ClusterHost
+    from kubedag.web.changes import Changes
+    from kubedag.web.server import serve
+
+    engine, changes, host = operator.tools.engine, Changes(), ClusterHost(operator)
+
+    def build() -> object:
+        from kubedag.web.app import build_app
+
+        return build_app(engine, host, changes)
+
+    engine.services.observers.append(changes)
+    is_dual = socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if is_dual else socket.AF_INET
+    await serve(socket.create_server(("", API_PORT), family=family, dualstack_ipv6=is_dual), build, is_lazy=True)

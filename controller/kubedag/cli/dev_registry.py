@@ -6,6 +6,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Running(NamedTuple):
+    url: str
+    folder: Path
+    started_in: Path
 
 
 @contextmanager
@@ -15,7 +22,7 @@ def announced(folder: Path, url: str) -> Iterator[None]:
     draft = note.with_suffix(".new")
     with draft.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        print(json.dumps({"folder": str(folder.resolve()), "url": url}), file=file, flush=True)
+        print(json.dumps(Running(url, folder.resolve(), Path.cwd())._asdict(), default=str), file=file, flush=True)
         draft.replace(note)
         try:
             yield
@@ -23,16 +30,16 @@ def announced(folder: Path, url: str) -> Iterator[None]:
             note.unlink(missing_ok=True)
 
 
-def running() -> dict[Path, str]:
-    """Each one's URL, by its folder."""
-    found = {}
+def running() -> list[Running]:
+    found = []
     for note in _notes().glob("*.json"):
         with suppress(FileNotFoundError), note.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 fields = json.load(file)
-                found[Path(fields["folder"])] = fields["url"]
+                folder = Path(fields["folder"])
+                found.append(Running(fields["url"], folder, Path(fields.get("started_in", folder))))
             else:
                 note.unlink()
     return found

@@ -16,11 +16,28 @@ COMMANDS = {
     "dev": "dev:dev",
     "validate": "validate:validate",
     "plan": "plan:plan",
-    "controller": "controller:controller",
-    "db": "db:db",
     "graph": "graph:graph",
     "compile": "compile:compile_files",
+    "trigger": "remote.acting:trigger",
+    "list": "remote.looking:list_dags",
+    "runs": "remote.looking:runs",
+    "status": "remote.looking:status",
+    "logs": "remote.logs:logs",
+    "xcom": "remote.looking:xcom",
+    "why": "remote.looking:why",
+    "pause": "remote.acting:pause",
+    "unpause": "remote.acting:unpause",
+    "clear": "remote.acting:clear",
+    "mark": "remote.acting:mark",
+    "cancel": "remote.acting:cancel",
+    "backfill": "remote.backfill:backfill",
+    "variables": "remote.entries:variables",
+    "connections": "remote.entries:connections",
+    "ui": "remote.ui:ui",
+    "controller": "controller:controller",
+    "db": "db:db",
 }
+_KUBECTL_OPTIONS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -61,14 +78,23 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    arguments = _command_first(sys.argv[1:])
     # Only the command that was asked for is imported.
-    names = [name for name in sys.argv[1:2] if name in COMMANDS]
+    names = [name for name in arguments[:1] if name in COMMANDS]
     try:
-        build_app(names or COMMANDS)()
+        build_app(names or COMMANDS)(arguments)
     except CliError as error:
         _fail(error, error.exit_code)
     except OSError as error:
         _fail(error, BAD_INPUT, f"{error.filename}: {error.strerror}" if error.filename else None)
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """kubectl's users write `-n NAME` before the command as well as after it."""
+    count = 0
+    while count < len(arguments) and arguments[count].partition("=")[0] in _KUBECTL_OPTIONS:
+        count += 1 if "=" in arguments[count] else 2
+    return arguments[count:] + arguments[:count]
 
 
 def _fail(error: Exception, exit_code: int, message: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """`kubedag run`: runs each Dag once on this machine, with no cluster."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,10 +14,8 @@ from kubedag.cli.common import (
     PathArgument,
     VariablesOption,
     WorkspaceOption,
+    json_object,
 )
-
-if TYPE_CHECKING:
-    from kubedag.resources.values import Json
 
 
 def run(
@@ -45,13 +43,13 @@ def run(
     from kubedag.cli.sources import require_dags
     from kubedag.resources.values import parse_moment
 
-    parsed_conf = _json_object(conf, "--conf")
+    parsed_conf = json_object(conf, "--conf")
     try:
         if logical_date is not None:
             parse_moment(logical_date)
     except ValueError as error:
         raise CliError(f"--logical-date: {error}") from None
-    given = _json_object(variables.read_bytes(), str(variables)) if variables else {}
+    given = json_object(variables.read_bytes(), str(variables)) if variables else {}
     sources = require_dags(path, dag, dialect=dialect, variables=variables, workspace=workspace, scheduling=False)
     given = (sources.config_maps.get("kubedag-variables", {}).get("data") or {}) | given
     texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
@@ -59,16 +57,3 @@ def run(
     gc.enable()
     local = LocalRun(sources, path if path.is_dir() else path.parent, texts, parallelism, output is Output.JSON)
     raise typer.Exit(asyncio.run(local.run(parsed_conf, logical_date)))
-
-
-def _json_object(text: str | bytes, what: str) -> "Json":
-    from kubedag.agent.result import checked_json
-
-    try:
-        value = json.loads(text)
-        checked_json(json.dumps(value, ensure_ascii=False).encode())
-    except (ValueError, RecursionError) as error:
-        raise CliError(f"{what} is not JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise CliError(f'{what} must be a JSON object, such as {{"region": "jp"}}')
-    return value

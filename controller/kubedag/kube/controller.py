@@ -6,7 +6,7 @@ import fcntl
 import gc
 import logging
 import signal
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
@@ -35,7 +35,10 @@ _CLOSING_TIME = 10
 
 
 class Controller:
-    def __init__(self, config: Config, client: Client) -> None:
+    def __init__(
+        self, config: Config, client: Client, serve_users: Callable[[Operator], Coroutine[Any, Any, None]]
+    ) -> None:
+        self._serve_users = serve_users
         self._config = config
         self._client = client
         self._lease = Lease(client, config.namespace, config.service, config.pod_name)
@@ -116,7 +119,7 @@ class Controller:
         self._state.operator = operator
 
         stack.callback((await serve_tasks(engine, None, TASK_PORT)).close)
-        # Whatever else serves users starts here, with `tools`: once the engine runs, and before the Service finds us.
+        self._spawn(self._serve_users(operator))
         self._spawn(service.follow(lease))
         return engine
 

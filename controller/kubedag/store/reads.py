@@ -52,10 +52,11 @@ def page_of_runs(
     limit: int,
     before: int | None = None,
     state: str | None = None,
+    name: str | None = None,
 ) -> tuple[list[Record], int | None]:
     """Latest first, and the `before` of the next page."""
-    wanted = {"namespace": namespace, "dag": dag, "state": state}
-    query = select(*_LISTED).filter_by(**{name: value for name, value in wanted.items() if value is not None})
+    wanted = {"namespace": namespace, "dag": dag, "state": state, "name": name}
+    query = select(*_LISTED).filter_by(**{column: value for column, value in wanted.items() if value is not None})
     if before is not None:
         query = query.where(runs.c.id < before)
     found = _latest_first(fetch_dicts(connection, query.order_by(runs.c.id.desc()).limit(limit + 1)))

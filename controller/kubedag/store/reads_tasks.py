@@ -27,9 +27,17 @@ def one_task(connection: Connection, run: int, task_id: str, map_index: int) -> 
     return connection.execute(select(*_TASK).filter_by(run=run, task_id=task_id, map_index=map_index)).first()
 
 
-def instances(connection: Connection, run: int, task_id: str, limit: int) -> list[Record]:
-    query = select(*_TASK).filter_by(run=run, task_id=task_id).where(tasks.c.map_index.between(0, limit - 1))
+def instances(
+    connection: Connection, run: int, task_id: str, state: str | None, offset: int, limit: int
+) -> list[Record]:
+    query = select(*_TASK).filter_by(run=run, task_id=task_id).where(tasks.c.map_index >= 0)
+    query = (query.filter_by(state=state) if state else query).order_by(tasks.c.map_index).offset(offset).limit(limit)
     return sorted(fetch_dicts(connection, query), key=itemgetter("map_index"))
+
+
+def instance_counts(connection: Connection, run: int, task_id: str) -> dict[str, int]:
+    query = select(tasks.c.state, func.count()).filter_by(run=run, task_id=task_id).where(tasks.c.map_index >= 0)
+    return dict(connection.execute(query.group_by(tasks.c.state)).all())
 
 
 def attempts_of_run(connection: Connection, run: int, limit: int) -> list[Record]:

@@ -78,4 +78,4 @@ class EditEntries(Body):
     """By key. Null deletes."""
 
     def edits(self) -> Edits:
-        return {key: entry and Entry(entry.value, entry.description) for key, entry in self.entries.items()}
+        return {key: Entry(each.value, each.description) if each else None for key, each in self.entries.items()}

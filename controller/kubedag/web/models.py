@@ -217,7 +217,8 @@ class TaskDetail(Task):
     run: Run
     spec: dict[str, Any] | None
     instances: list[Task]
-    """The first 1,000."""
+    """Up to 1,000."""
+    instance_counts: dict[TaskState, int]
     attempts: list[AttemptDetail]
     """The last 200, earliest first."""
     why: list[str]

@@ -3,7 +3,7 @@
   resources: [dags, dagruns, backfills, pools, dagsources]
   verbs: [get, list, watch, patch]
 - apiGroups: [kubedag.dev]
-  resources: [dags, dagruns, backfills]
+  resources: [dags, dagruns, backfills, pools]
   verbs: [create, delete]
 - apiGroups: [kubedag.dev]
   resources: [dags/status, dagruns/status, backfills/status, pools/status, dagsources/status]
@@ -29,6 +29,10 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+- apiGroups: [""] # the client CA, to check users' certificates
+  resources: [configmaps]
+  resourceNames: [extension-apiserver-authentication]
+  verbs: [get]
 {{- end }}
 
 {{- define "kubedag.rules.leader" }}

@@ -10,6 +10,10 @@ rules:
   - apiGroups: [kubedag.dev]
     resources: [dags, dagruns, backfills, pools, dagsources]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubedag-variables]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -22,4 +26,37 @@ rules:
   - apiGroups: [kubedag.dev]
     resources: [dags, dagruns, backfills, pools, dagsources]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # Whoever may create a Dag can already read these through its tasks.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    resourceNames: [kubedag-variables, kubedag-connections]
+    verbs: [get, create, patch]
+{{- end }}
+{{- with .Values.rbac.proxyGroups }}
+{{- $name := include "kubedag.name" $ }}
+---
+# The way from the command line to the API, which checks each request itself. It opens no other port.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-api
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "kubedag.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["{{ $name }}:http"]
+    verbs: [get, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-api
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "kubedag.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-api}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
 {{- end }}

@@ -9,6 +9,8 @@ from pathlib import Path
 from .environment import KUBECONFIG, ROOT
 
 CLUSTER_TOOLS = Path(os.environ.get("CLUSTER_TOOLS", Path.home() / ".cache" / "test-cluster")) / "bin"
+# A `kubedag dev` that somebody has left running must not stand in for the cluster.
+_NO_DEV = {"XDG_STATE_HOME": str(ROOT / ".cluster" / "state")}
 
 
 def run(*command, input=None, check=True, env=None, timeout=400) -> subprocess.CompletedProcess[str]:
@@ -16,7 +18,7 @@ def run(*command, input=None, check=True, env=None, timeout=400) -> subprocess.C
     done = subprocess.run(
         [str(word) for word in command],
         input=input,
-        env={**os.environ, "PATH": path, "KUBECONFIG": KUBECONFIG, **(env or {})},
+        env={**os.environ, "PATH": path, "KUBECONFIG": KUBECONFIG, **_NO_DEV, **(env or {})},
         cwd=ROOT,
         capture_output=True,
         text=True,

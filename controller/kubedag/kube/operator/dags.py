@@ -39,6 +39,11 @@ class DagReconciler(Reconciler):
             self._last_runs[key] = run
             self.queue.add(key)
 
+    def has_applied(self, metadata: Json) -> bool:
+        """Whether the engine has this generation of a Dag, or a later one."""
+        applied = self._applied.get((metadata["namespace"], metadata["name"]))
+        return isinstance(applied, tuple) and applied[0] == metadata["uid"] and applied[1] >= metadata["generation"]
+
     async def prepare(self) -> None:
         for key in self.engine.dag_names():
             self._applied[key] = None

@@ -71,7 +71,7 @@ async def get_dag(visit: Visiting, namespace: Namespace, dag: DagName) -> Respon
     def query(sql: Connection) -> Json:
         if (row := reads.one_dag(sql, namespace, name)) is None:
             raise NotFound(f'Dag "{name}" is being loaded')
-        detail = _described(row, reads.recent_runs(sql, namespace, [name], count)) | {"params": {}, "tasks": []}
+        detail: Json = _described(row, reads.recent_runs(sql, namespace, [name], count)) | {"params": {}, "tasks": []}
         if row["version"]:
             shown = visit.site.versions.get(sql, namespace, name, row["version"])
             detail |= {"params": shown.version.spec.params, "tasks": shown.outline}

@@ -25,10 +25,15 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 @router.get(NAMESPACE + "/runs", response_model=Runs)
 async def list_runs(
-    visit: Visiting, namespace: Namespace, state: RunState | None = None, limit: Limit = 25, before: Before = None
+    visit: Visiting,
+    namespace: Namespace,
+    state: RunState | None = None,
+    limit: Limit = 25,
+    before: Before = None,
+    name: str | None = None,
 ) -> Response:
     await visit.need("list", "dagruns", namespace)
-    return await _page(visit, namespace, None, limit, before, state)
+    return await _page(visit, namespace, None, limit, before, state, name)
 
 
 @router.get(DAG + "/runs", response_model=Runs)
@@ -102,10 +107,16 @@ def unstarted(task_id: str) -> dict[str, Any]:
 
 
 async def _page(
-    visit: Visit, namespace: str, dag: str | None, limit: int, before: int | None, state: RunState | None
+    visit: Visit,
+    namespace: str,
+    dag: str | None,
+    limit: int,
+    before: int | None,
+    state: RunState | None,
+    name: str | None = None,
 ) -> Response:
     def query(sql: Connection) -> Json:
-        runs, next_before = reads.page_of_runs(sql, namespace, dag, limit, before, state)
+        runs, next_before = reads.page_of_runs(sql, namespace, dag, limit, before, state, name)
         return {"runs": runs, "next_before": next_before}
 
     return await visit.answer(Runs, query)

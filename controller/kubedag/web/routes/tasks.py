@@ -3,12 +3,13 @@
 import asyncio
 import codecs
 import time
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 from sqlalchemy import Connection, Row
 
-from kubedag.core.states import ENDED, FINISHED
+from kubedag.core.states import ENDED, FINISHED, TaskState
 from kubedag.engine.errors import NotFound
 from kubedag.resources.values import Json
 from kubedag.store import logs, reads_tasks, xcoms
@@ -29,7 +30,14 @@ _LOG_PAUSE = 0.4
 
 @router.get(TASK, response_model=TaskDetail)
 async def get_task(
-    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: TaskId, map_index: MapIndex = -1
+    visit: Visiting,
+    namespace: Namespace,
+    dag: DagName,
+    run: RunName,
+    task: TaskId,
+    map_index: MapIndex = -1,
+    instance_state: TaskState | None = None,
+    instance_offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> Response:
     found = await visit.run(namespace, dag, run)
     row = await visit.read(lambda sql: _task(visit, sql, found, task, map_index))
@@ -37,10 +45,12 @@ async def get_task(
 
     def query(sql: Connection) -> Json:
         spec = visit.version(sql, found).version.tasks.get(task)
+        is_whole = bool(row["width"]) and map_index < 0
         return row | {
             "run": found,
             "spec": spec and spec.model_dump(mode="json", exclude_defaults=True),
-            "instances": reads_tasks.instances(sql, found.id, task, 1000) if row["width"] else [],
+            "instances": reads_tasks.instances(sql, found.id, task, instance_state, instance_offset, 1000 * is_whole),
+            "instance_counts": reads_tasks.instance_counts(sql, found.id, task) if is_whole else {},
             "attempts": reads_tasks.last_attempts(sql, found.id, task, map_index, 200),
             "why": why,
         }
@@ -62,13 +72,13 @@ async def get_log(
 ) -> Response:
     """About 1 MiB at a time."""
     deadline = time.monotonic() + wait
-    while True:
-        found = await visit.run(namespace, dag, run)
-        run = f"~{found.id}"
-        log = await visit.read(lambda sql, found=found: _log(visit, sql, found, task, map_index, attempt, start))  # type: ignore[misc]
-        if log.text or log.is_complete or time.monotonic() >= deadline:
-            return await visit.answer(Log, lambda _, log=log: log)  # type: ignore[misc]
+    found = await visit.run(namespace, dag, run)
+    query = partial(_log, visit, run=found, task_id=task, map_index=map_index, number=attempt, start=start)
+    log = await visit.read(query)
+    while not (log.text or log.is_complete) and time.monotonic() < deadline:
         await asyncio.sleep(_LOG_PAUSE)
+        log = await visit.read(query)
+    return await visit.answer(Log, lambda _: log)
 
 
 @router.get(TASK + "/xcoms", response_model=XComs)

@@ -1,0 +1,49 @@
+"""Follows a run to its end, with a line on stderr for each change."""
+
+import sys
+from typing import Any
+
+import typer
+
+from kubedag.cli.common import RUN_FAILED, Output
+from kubedag.cli.remote.api import Api
+from kubedag.cli.remote.display import done, label, note, span
+from kubedag.cli.remote.naming import run_path
+
+_FINISHED = ("success", "failed", "skipped", "upstream_failed")
+
+
+def wait_for_runs(api: Api, runs: list[dict[str, Any]], output: Output) -> None:
+    """Exits with 1 if one of them fails."""
+    states = []
+    for each in runs:
+        run = _follow(api, each)
+        states.append(run["state"])
+        if output is Output.JSON:
+            sys.stdout.buffer.write(api.get_bytes(run_path(api, run, "result")) + b"\n")
+        else:
+            print(f"{run['name']}: {run['state']} in {span(run['started_at'], run['ended_at']) or '0s'} ({done(run)})")
+        if failed := next((task for task in run["tasks"] if task["state"] == "failed"), None):
+            note(f"For its log: kubedag logs {run['dag']} {run['name']} {failed['task_id']} -n {api.namespace}")
+    if "failed" in states:
+        raise typer.Exit(RUN_FAILED)
+
+
+def _follow(api: Api, run: dict[str, Any]) -> dict[str, Any]:
+    told: dict[str | None, object] = {}
+    for _ in api.changes(run["dag"]):
+        run = api.get(run_path(api, run))
+        for task in run["tasks"]:
+            news = (task["state"], task["message"], task["tries"])
+            is_dull = task["state"] in ("none", "scheduled", "queued") and not task["message"]
+            if told.get(label(task)) != news and not is_dull:
+                took = span(task["started_at"], task["ended_at"]) if task["state"] in _FINISHED else None
+                cause = f": {task['message']}" if task["message"] else ""
+                note(f"{label(task)} {task['state']}{f' in {took}' if took else ''}{cause}")
+            told[label(task)] = news
+        if not run["is_open"]:
+            break
+        if run["state"] == "queued" and told.setdefault(None, run) is run:
+            for line in api.get(run_path(api, run, "why"))["lines"]:
+                note(line)
+    return run

@@ -1,0 +1,144 @@
+"""Hosts the API in the controller.
+
+Dags, Backfills and Pools are changed with the controller's account, once a review has shown that the caller could do
+the same. ConfigMaps and Secrets are changed only with the caller's own token.
+"""
+
+import asyncio
+import contextlib
+import copy
+from collections.abc import AsyncIterator, Callable, Collection
+from functools import partial
+from typing import Literal
+
+import orjson
+
+from kubedag.core.names import slug
+from kubedag.kube.access import shelves
+from kubedag.kube.access.reviews import Reviews
+from kubedag.kube.client import KUBEDAG, MERGE_PATCH, ApiError, Client, api_path
+from kubedag.kube.operator.operator import Operator
+from kubedag.resources.access import Identity, Refusal
+from kubedag.resources.checks import parse_spec
+from kubedag.resources.dag import PAUSED_ANNOTATION
+from kubedag.resources.entries import Edits, Entry, Shelf
+from kubedag.resources.requests import BackfillSpec, PoolSpec
+from kubedag.resources.values import API_VERSION, Json
+
+_ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_CATCH_UP_SECONDS = 5
+
+
+class ClusterHost:
+    mode: Literal["cluster", "dev"] = "cluster"
+
+    def __init__(self, operator: Operator) -> None:
+        config = operator.tools.config
+        self._operator, self._client, self._engine = operator, operator.tools.client, operator.tools.engine
+        self._objects = {reconciler.kind: reconciler.objects for reconciler in operator.reconcilers}
+        self._own_call = partial(_call, self._client)
+        reviews = Reviews(self._client, f"{config.namespace}/{config.service}")
+        self.identify, self.allows, self.manages = reviews.identify, reviews.allows, config.manages
+
+    def other_namespaces(self) -> Collection[str]:
+        return {namespace for namespace, _ in self._objects.get("DagSource", ())}
+
+    def problems(self) -> list[Json]:
+        return [
+            {"namespace": key[0], "file": f"{key[1]}: {error.get('file', '')}", "message": error.get("message", "")}
+            for key in self._objects.get("DagSource", ())
+            for error in (self._objects["DagSource"].get(key) or {}).get("status", {}).get("errors", ())
+        ]
+
+    async def catch_up(self, namespace: str, dag: str) -> None:
+        # If it cannot be read, what the engine has is the best that there is.
+        with contextlib.suppress(ApiError):
+            path = api_path(KUBEDAG, "dags", namespace, dag)
+            metadata = (await self._client.get(path, accept=_ONLY_METADATA, patience=0, timeout=5))["metadata"]
+            await _until(lambda: self._operator.dags.has_applied(metadata))
+
+    async def pause(self, namespace: str, dag: str, is_paused: bool) -> None:
+        patch = {"metadata": {"annotations": {PAUSED_ANNOTATION: str(is_paused).lower()}}}
+        await self._own_call("PATCH", api_path(KUBEDAG, "dags", namespace, dag), patch, MERGE_PATCH)
+        await _until(lambda: self._engine.catalog.get(namespace, dag).is_paused == is_paused)
+        await self._engine.settled()
+
+    async def start_backfill(self, namespace: str, spec: BackfillSpec) -> str:
+        body = _manifest("Backfill", {"generateName": f"{slug(spec.dag, 50)}-"}, spec.model_dump(mode="json"))
+        metadata = (await self._own_call("POST", api_path(KUBEDAG, "backfills", namespace), body))["metadata"]
+        await _until(lambda: metadata["uid"] in self._engine.backfills.known)
+        return str(metadata["name"])
+
+    async def delete_backfill(self, namespace: str, name: str) -> None:
+        await self._own_call("DELETE", api_path(KUBEDAG, "backfills", namespace, name))
+        known = self._engine.backfills.known
+        await _until(lambda: all((each.namespace, each.name) != (namespace, name) for each in known.values()))
+
+    def pools(self, namespace: str) -> dict[str, PoolSpec]:
+        objects = self._objects["Pool"]
+        raw = {key[1]: body.get("spec") for key in objects if key[0] == namespace and (body := objects.get(key))}
+        return {name: spec for name, each in raw.items() if (spec := parse_spec(PoolSpec, each)[0])}
+
+    async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None:
+        path = api_path(KUBEDAG, "pools", namespace, name)
+        if spec is None:
+            await self._own_call("DELETE", path)
+        elif name in self.pools(namespace):
+            await self._own_call("PATCH", path, {"spec": spec.model_dump()}, MERGE_PATCH)
+        else:
+            body = _manifest("Pool", {"name": name}, spec.model_dump(exclude_none=True))
+            await self._own_call("POST", api_path(KUBEDAG, "pools", namespace), body)
+        await _until(lambda: _dumped(self.pools(namespace).get(name)) == _dumped(spec))
+
+    def can_write_as(self, who: Identity) -> bool:
+        return who.token is not None
+
+    async def read_entries(self, who: Identity, namespace: str, shelf: Shelf) -> dict[str, Entry]:
+        if shelf is Shelf.VARIABLES:
+            return await shelves.read_entries(self._own_call, namespace, shelf)
+        async with self._acting_as(who) as call:
+            return await shelves.read_entries(call, namespace, shelf)
+
+    async def edit_entries(self, who: Identity, namespace: str, shelf: Shelf, edits: Edits) -> None:
+        async with self._acting_as(who) as call:
+            await shelves.edit_entries(call, namespace, shelf, edits)
+
+    @contextlib.asynccontextmanager
+    async def _acting_as(self, who: Identity) -> AsyncIterator[shelves.Call]:
+        if who.token is None:
+            advice = "Use `kubedag ui`, `kubedag variables` or `kubedag connections`"
+            raise Refusal(403, "NeedsOwnCredentials", f"this token is good only for kubedag's own API. {advice}")
+        own = self._client.configuration
+        theirs = copy.copy(own)
+        theirs.api_key, theirs.api_key_prefix = {"BearerToken": f"Bearer {who.token}"}, {}
+        theirs.refresh_api_key_hook = theirs.cert_file = theirs.key_file = None
+        async with Client(theirs) as client:
+            yield partial(_call, client)
+
+
+async def _call(
+    client: Client, method: str, path: str, body: Json | None = None, content_type: str = "application/json"
+) -> Json:
+    try:
+        answer: Json = orjson.loads(
+            await client.request(method, path, body, content_type=content_type, patience=0, timeout=20)
+        )
+    except ApiError as error:
+        raise Refusal(503 if error.is_transient else error.status, error.reason or "Refused", str(error)) from None
+    return answer
+
+
+def _dumped(spec: PoolSpec | None) -> Json | None:
+    return spec.model_dump() if spec else None
+
+
+def _manifest(kind: str, metadata: Json, spec: Json) -> Json:
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+async def _until(has_arrived: Callable[[], bool]) -> None:
+    """Gives the watch a moment to bring a change, so that the caller's next request sees it."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_CATCH_UP_SECONDS):
+            while not has_arrived():
+                await asyncio.sleep(0.02)
