@@ -211,7 +211,7 @@ SQL_OPERATORS = {
 
 DAG = "airflow.sdk.definitions.dag.DAG"
 OPERATOR = "airflow.sdk.bases.operator.BaseOperator"
-_SLACK_WEBHOOK = {"http_conn_id": "slack_webhook_conn_id", "webhook_token": "", "link_names": ""}
+_SLACK_WEBHOOK: dict[str, str | None] = {"http_conn_id": "slack_webhook_conn_id", "webhook_token": "", "link_names": ""}
 _GOOGLE = {"bigquery_conn_id": "gcp_conn_id", "google_cloud_storage_conn_id": "gcp_conn_id", "delegate_to": None}
 
 # For each class, an old keyword and its new name. "" has no effect any more. None had one, so its loss is reported.
