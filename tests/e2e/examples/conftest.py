@@ -8,7 +8,7 @@ from tests.e2e.support.web import Handler, serving
 
 @pytest.fixture
 def weather_api():
-    """At hour H of a month's day D it is D + H / 2 + `.bias` degrees. It answers 503 to the next `.outages` requests."""
+    """At hour H of a month's day D it is D + H / 2 + `.bias` degrees. The next `.outages` requests get a 503."""
     api = SimpleNamespace(bias=0, outages=0, queries=[])
 
     class Forecast(Handler):
