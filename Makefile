@@ -5,7 +5,7 @@ IMAGES ?= kubedag airflow
 # Test processes at once. Most of a cluster test is waiting.
 JOBS ?= 3
 
-.PHONY: help demo test lint e2e airflow-examples cluster cluster-up cluster-down image bench crds constraints
+.PHONY: help demo test lint e2e chaos faults slow airflow-examples cluster cluster-up cluster-down image bench crds constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -25,9 +25,19 @@ lint: .venv/installed
 
 e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real cluster, PostgreSQL and a browser
 	tests/e2e/install-packages
-	.venv/bin/pytest -q -n $(JOBS) -m "not exclusive" tests/e2e --ignore tests/e2e/airflow
-	.venv-airflow/bin/pytest -q -n $(JOBS) tests/e2e/airflow
-	.venv/bin/pytest -q -m exclusive tests/e2e --ignore tests/e2e/airflow
+	.venv/bin/pytest -q -n $(JOBS) -m "not exclusive and not slow" tests/e2e --ignore tests/e2e/airflow
+	.venv-airflow/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e/airflow
+	.venv/bin/pytest -q -m "exclusive and not slow" tests/e2e --ignore tests/e2e/airflow
+
+chaos: faults slow ## Both of the next two
+
+faults: .venv/installed cluster ## 500 tasks under 50 random faults; CHAOS="--seed 7" passes arguments
+	tests/e2e/install-packages
+	.venv/bin/python -m tests.chaos $(CHAOS)
+
+slow: .venv/installed cluster ## The cluster tests that are too long for CI
+	tests/e2e/install-packages
+	.venv/bin/pytest -q -m slow tests/e2e --ignore tests/e2e/airflow
 
 airflow-examples: .venv-airflow/installed ## Compare Airflow's own example DAGs with dag.test(), cut off from the network
 	.venv-airflow/bin/python -m tests.e2e.airflow.examples $(DAGS)

@@ -15,6 +15,8 @@ import psycopg
 from .environment import HOST_IP, free_port
 from .waiting import wait_until
 
+_OWNER = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+
 
 @dataclass(frozen=True)
 class Database:
@@ -57,35 +59,35 @@ def _program(name) -> str:
     return found
 
 
+def create_postgres(folder) -> Database:
+    database = Database(free_port(), secrets.token_hex(12))
+    if _OWNER:
+        shutil.chown(folder, _OWNER)
+    Path(folder, "password").write_text(database.password)
+    create = "-D data -U postgres --pwfile password --auth scram-sha-256 -E UTF8 --locale C --no-sync"
+    subprocess.run([_program("initdb"), *create.split()], cwd=folder, user=_OWNER, check=True, capture_output=True)
+    Path(folder, "data", "pg_hba.conf").write_text("host all all all scram-sha-256\n")
+    return database
+
+
+@contextlib.contextmanager
+def postgres_serving(folder, database, durable=False, log=None):
+    """Yields the server's process."""
+    serve = ["-D", "data", "-c", f"fsync={durable}", "-k", "", "-h", f"127.0.0.1,{HOST_IP}", "-p", str(database.port)]
+    with subprocess.Popen([_program("postgres"), *serve], cwd=folder, user=_OWNER, stderr=log) as server:
+        try:
+            wait_until(lambda: _answers(database), "PostgreSQL", timeout=60, interval=0.1)
+            yield server
+        finally:
+            server.send_signal(signal.SIGINT)  # SIGTERM would wait for every client to leave
+
+
 @contextlib.contextmanager
 def postgres_running(durable=False):
-    database = Database(free_port(), secrets.token_hex(12))
-    owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        if owner:
-            shutil.chown(folder, owner)
-        Path(folder, "password").write_text(database.password)
-        create = "-D data -U postgres --pwfile password --auth scram-sha-256 -E UTF8 --locale C --no-sync"
-        subprocess.run([_program("initdb"), *create.split()], cwd=folder, user=owner, check=True, capture_output=True)
-        Path(folder, "data", "pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        serve = [
-            "-D",
-            "data",
-            "-c",
-            f"fsync={durable}",
-            "-k",
-            "",
-            "-h",
-            f"127.0.0.1,{HOST_IP}",
-            "-p",
-            str(database.port),
-        ]
-        with subprocess.Popen([_program("postgres"), *serve], cwd=folder, user=owner) as server:
-            try:
-                wait_until(lambda: _answers(database), "PostgreSQL", timeout=60, interval=0.1)
-                yield database
-            finally:
-                server.send_signal(signal.SIGINT)  # SIGTERM would wait for every client to leave
+        database = create_postgres(folder)
+        with postgres_serving(folder, database, durable):
+            yield database
 
 
 def _answers(database):

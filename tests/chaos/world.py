@@ -1,0 +1,116 @@
+"""All that one experiment sets up, and the evidence that it leaves."""
+
+import contextlib
+import json
+import threading
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+from psycopg import OperationalError
+
+from tests.e2e.support.dags import Tenant, status
+from tests.e2e.support.waiting import wait_until
+
+from . import workload
+from .audit import Evidence
+from .database import server_running
+from .install import Install
+from .ledger import digest, ledger_running
+from .relay import relay_running
+from .traps import Traps
+
+
+def this_minute() -> datetime:
+    return datetime.now(UTC).replace(second=0, microsecond=0)
+
+
+class World:
+    def __init__(self, stack: contextlib.ExitStack, kube, seed, logs, with_doomed_namespace):
+        enter = stack.enter_context
+        self.kube = kube
+        self.traps = Traps()
+        self.ledger = enter(ledger_running(self.traps, seed))
+        self.relay = enter(relay_running(kube, self.traps))
+        self.server = enter(server_running(logs / "postgresql.log"))
+        # The work has a namespace apart, so that its quota does not hold back the controller's pods.
+        home, work = (enter(kube.fresh_namespace("solo-chaos")) for _ in range(2))
+        self.doomed = enter(kube.fresh_namespace("solo-chaos")) if with_doomed_namespace else None
+        self.user = Tenant(kube, work)
+        watched = [work, self.doomed] if self.doomed else [work]
+        self.install = Install(kube, home, watched, self.server.database, self.relay, logs)
+        self.is_clean = False
+        stack.callback(lambda: self.install.uninstall(*["--no-hooks"] if self.is_clean else []))
+
+        self.first_tick = this_minute() - timedelta(minutes=2)
+        self.submitted = []
+        self.struck = set()
+        self.leftovers = []
+        self.takeovers = defaultdict(list)
+        self.removing = threading.Lock()
+        self._edition = 0
+
+    def start(self):
+        self.apply_next_edition()
+        self.user.apply(workload.ticking(self.ledger.url, self.first_tick))
+        self.install.install()
+
+    def apply_next_edition(self):
+        self._edition += 1
+        self.user.apply(workload.work(self.ledger.url, self._edition))
+
+    def task_pods(self):
+        return [pod["metadata"] for pod in self.kube.list("Pod", self.user.namespace)]
+
+    def finish(self) -> Evidence:
+        """Ends the schedule and waits for quiet. What never comes to rest shows in the evidence."""
+        last_tick = this_minute()
+        self.user.apply(workload.ticking(self.ledger.url, self.first_tick, last_tick))
+        ticks = list(range(int(self.first_tick.timestamp()), int(last_tick.timestamp()) + 1, 60))
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: self._has_closed(len(ticks) + len(self.submitted)), timeout=400, interval=1)
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not self._leftovers(), timeout=90, interval=2)
+        leftovers = self._leftovers()
+        self.is_clean = not leftovers
+
+        shown = {run["metadata"]["name"]: status(run).get("state", "nothing") for run in self._dag_runs()}
+        runs = self._rows("runs", "name, dag, state, logical_date / 1000000")
+        attempts = self._rows("attempts", "a.name, verdict, a.reason || ': ' || a.message")
+        return Evidence(
+            executions=list(self.ledger.executions),
+            runs=[
+                {"name": name, "dag": dag, "state": state, "shown": shown.get(name), "logical_date": date}
+                for name, dag, state, date in runs
+            ],
+            tasks=dict(self._rows("tasks", "a.state")),
+            attempts=[dict(zip(("task", "name", "verdict", "reason"), row, strict=True)) for row in attempts],
+            xcoms={task: digest(str(json.loads(value))) for task, value in self._rows("xcoms", "value")},
+            submitted=self.submitted,
+            ticks=ticks,
+            struck=sorted(self.struck),
+            leftovers=self.leftovers + leftovers,
+        )
+
+    def _has_closed(self, runs) -> bool:
+        with contextlib.suppress(OperationalError):
+            is_open = self.server.database.execute("SELECT is_open FROM runs")
+            return len(is_open) >= runs + bool(self.doomed) and (True,) not in is_open
+        return False
+
+    def _leftovers(self):
+        found = [f"the pod {pod['name']}" for pod in self.task_pods()]
+        for run in self._dag_runs():
+            if run["metadata"].get("finalizers") or "endedAt" not in status(run):
+                found.append(f"the DagRun {run['metadata']['name']}, unfinished or with a finalizer")
+        still_open = self.server.database.execute("SELECT name FROM runs WHERE is_open")
+        return found + [f"the open run {name}" for (name,) in still_open]
+
+    def _dag_runs(self):
+        return self.kube.list("DagRun", self.user.namespace)
+
+    def _rows(self, table, columns):
+        """Those that belong to a task have its name first."""
+        source = f"{columns} FROM runs"
+        if table != "runs":
+            source = f"runs.name || '/' || task_id, {columns} FROM {table} a JOIN runs ON runs.id = a.run"
+        return self.server.database.execute(f"SELECT {source} WHERE namespace = %s", [self.user.namespace])
