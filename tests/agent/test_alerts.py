@@ -87,3 +87,9 @@ def test_an_email_goes_through_airflows_smtp_connection(pod):
 def test_airflows_connections_become_the_right_apprise_service(connection, to, expected):
     service = apprise.Apprise.instantiate(apprise_url("team", connection, to))
     assert {name: getattr(service, name) for name in expected} == expected
+
+
+def test_a_page_is_cut_to_what_pagerduty_takes():
+    service = apprise.Apprise.instantiate(apprise_url("pager", "pagerduty-events://:0123456789abcdef@", []))
+    [part] = service._apply_overflow("log " * 500, "title")
+    assert part["body"].startswith("title") and len(part["body"]) <= 1024

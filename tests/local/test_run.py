@@ -126,3 +126,13 @@ def test_pools_count_and_one_with_no_slots_ends_the_run(project):
     tasks = project.run(dag(alone, {"id": "shut", "pool": "none", "bash": "true"}), pool("one", 1), pool("none", 0))
     assert (tasks["alone"]["state"], project.exit_code) == ("success", 1)
     assert "shut can never start here" in project.log
+
+
+def test_an_alert_does_not_fail_for_the_same_bad_env_as_its_task(project):
+    env = [
+        {"name": "A", "value": "{{ params.absent }}"},
+        {"name": "B", "valueFrom": {"secretKeyRef": {"name": "absent", "key": "b"}}},
+        {"name": "AIRFLOW_CONN_HOOK", "value": "nowhere://"},
+    ]
+    project.run(dag({"id": "a", "bash": "true", "env": env, "onFailure": {"notify": {"connection": "hook"}}}))
+    assert "not an address that kubedag can send to" in project.log

@@ -102,7 +102,8 @@ def _slack_webhook(connection: Connection, to: list[str]) -> str:
 
 def _pagerduty(connection: Connection, to: list[str]) -> str:
     key = connection.extra_dejson.get("routing_key") or connection.password
-    return f"pagerduty://{key}@{connection.password or key}"
+    # A summary holds 1,024 characters, which is less than the end of a log.
+    return f"pagerduty://{key}@{connection.password or key}?overflow=truncate"
 
 
 def _webhook(connection: Connection, to: list[str]) -> str:

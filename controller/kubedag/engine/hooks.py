@@ -5,6 +5,7 @@ from kubedag.engine.part import Part
 from kubedag.engine.records import Run, TaskInstance
 from kubedag.resources.task import Action, Task
 from kubedag.resources.values import Json
+from kubedag.templates.renderer import is_template
 
 _TIMEOUT = 600
 _EVENTS = {
@@ -14,6 +15,7 @@ _EVENTS = {
 }
 # A hook runs where its task would, but not within the task's own limits, which may be why that failed.
 _FROM_TASK = {"image", "env", "env_from", "connections", "secret_variables", "params"}
+_REFERENCES = ("secretKeyRef", "configMapKeyRef", "secretRef", "configMapRef")
 
 
 class Hooks(Part):
@@ -70,6 +72,8 @@ class Hooks(Part):
     def _spec(run: Run, action: Action, inherited: Json) -> Json:
         shared = {"pod_template"} if action.kind == "notify" else {"pod_template", "resources"}
         defaults = run.pinned.spec.defaults.model_dump(include=shared, exclude_unset=True)
+        if action.kind == "notify":
+            inherited = inherited | _failsafe_env(inherited)
         return {"timeout": _TIMEOUT} | defaults | inherited | action.model_dump(exclude_unset=True)
 
     def _about(self, task: TaskInstance, ended_cleanly: bool) -> Json:
@@ -86,6 +90,19 @@ class Hooks(Part):
         }
         attempt = self.engine.attempts.name_of(task) if task.attempt else None
         return {"context": context, "attempt": attempt}
+
+
+def _failsafe_env(fields: Json) -> Json:
+    """An alert may need its task's proxy or Connection, but must outlive a bad template or a missing Secret there."""
+
+    def optional(source: Json) -> Json:
+        return source | {key: source[key] | {"optional": True} for key in _REFERENCES if source.get(key)}
+
+    env = [each for each in fields.get("env", ()) if not is_template(each.get("value") or "")]
+    return {
+        "env": [each | {"valueFrom": optional(each["valueFrom"])} if each.get("valueFrom") else each for each in env],
+        "envFrom": list(map(optional, fields.get("envFrom", ()))),
+    }
 
 
 def helper_spec(detail: Json) -> Task:

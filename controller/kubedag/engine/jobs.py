@@ -43,12 +43,14 @@ class Jobs(Part):
         if source := task.noted("attempt"):
             context["log_tail"] = await self._log_tail(task, source)
         payload, templates = _payload(task)
+        if kind == "operator" and spec.sensor:
+            payload["pokeOnce"] = True
         env = [variable.model_dump(exclude_none=True) for variable in spec.env]
         rendered = await self.render(task, {**templates, "env": env}, context, shell=["bash"])
         env = rendered.pop("env")
         payload |= {"script": rendered["bash"]} if kind == "bash" else rendered.get(kind, {})
         gets_all = kind == "airflow"
-        needs_result = spec.branch or spec.short_circuit or (spec.sensor is not None and kind == "python")
+        needs_result = spec.branch or spec.short_circuit or (spec.sensor is not None and kind in ("python", "operator"))
         job = {
             "attempt": attempt,
             "kind": kind,

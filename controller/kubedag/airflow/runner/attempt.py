@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from airflow.sdk import DAG, BaseOperator, TaskInstanceState
+from airflow.sdk import DAG, BaseOperator, BaseSensorOperator, TaskInstanceState
 from airflow.sdk._shared.module_loading import import_string
 from airflow.sdk.definitions.context import _AIRFLOW_PARSING_CONTEXT_DAG_ID, _AIRFLOW_PARSING_CONTEXT_TASK_ID
 from airflow.sdk.execution_time import task_runner
@@ -88,9 +88,17 @@ def _operator(session: Session) -> Any:
         raise Problem(f"The operator {path} cannot be imported: {error}. Is its provider in the image?") from None
     if not (isinstance(cls, type) and issubclass(cls, BaseOperator)):
         raise Problem(f"{path} is not an Airflow operator")
+    if session.spec.get("pokeOnce") and issubclass(cls, BaseSensorOperator):
+        cls = type(cls.__name__, (cls,), {"execute": _poke_once})
     with DAG(_airflow_id(context["dag_id"]), schedule=None, params=context["params"]) as dag:
         dag.fileloc = os.path.abspath("dag.py")  # template files are found beside it
         return cls(task_id=_airflow_id(context["task_id"]), **session.spec["args"])
+
+
+def _poke_once(self: Any, context: Any) -> Any:
+    """Under a manifest's `sensor` the engine does the waiting, and goes by the result."""
+    answer = self.poke(context)
+    return bool(answer) and (getattr(answer, "xcom_value", None) or True)
 
 
 def _airflow_id(text: str) -> str:
