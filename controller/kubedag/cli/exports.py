@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,20 @@ from kubedag.resources.entries import Entry
 
 MAX_FILE_BYTES = 8 << 20
 _CONNECTION_FIELDS = ("conn_type", "host", "login", "password", "schema", "port", "extra")
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps as text what would not read the same again: 0123, 1.10, no, 12:30 and dates."""
+
+    def construct_plain(self, node: yaml.ScalarNode) -> object:
+        with suppress(ValueError):
+            if json.dumps(value := json.loads(node.value)) == node.value:
+                return value
+        return node.value
+
+
+for _kind in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_plain)
 
 
 def read_variables(path: Path) -> dict[str, Entry]:
@@ -81,7 +96,7 @@ def _load_yaml(text: str) -> object:
     """Aliases can make a small file stand for a huge one, and Airflow writes none."""
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
         raise CliError("YAML aliases cannot be imported. Write the values out")
-    return yaml.safe_load(text)
+    return yaml.load(text, _Loader)
 
 
 def _env_lines(path: Path, text: str, prefix: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ class Desk:
             self._sections.update(orjson.loads(file.read_bytes()))
 
     def __getitem__(self, section: str) -> dict[str, Any]:
-        return self._sections[section]
+        return self._sections[str(section)]
 
     def save(self) -> None:
         draft = self._file.with_suffix(".new")

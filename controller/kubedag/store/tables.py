@@ -75,6 +75,7 @@ runs = Table(
     Column("ended_at", Double),
     Index("runs_by_dag", "namespace", "dag", "id"),
     Index("runs_by_date", "namespace", "dag", "logical_date"),
+    Index("runs_by_namespace", "namespace", "id"),
     Index("runs_by_name", "namespace", "name"),
     Index("runs_by_openness", "is_open"),
 )

@@ -131,6 +131,7 @@ def import_connections(api: Api, file: ExportFile) -> None:
 def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None) -> None:
     """A key ends up in one place only, since a copy left in another would hide it or expose it."""
     from kubedag.agent.secrets import sounds_sensitive
+    from kubedag.resources.access import Refusal
     from kubedag.resources.entries import Entry, Shelf, edited
 
     old = [each for each in _variables(api) if each["key"] in entries]
@@ -147,7 +148,10 @@ def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None)
         for kind in _KINDS
     }
     for kind, edits in planned.items():  # a bad key must not leave half of an import behind
-        edited(Shelf(kind), {}, edits)
+        try:
+            edited(Shelf(kind), {}, edits)
+        except Refusal as refusal:
+            raise CliError(str(refusal)) from None
     for kind in (_BY_TASKS, _SECRET, _PLAIN):
         moved = dict.fromkeys(each["key"] for each in old if each["kind"] == kind and kinds[each["key"]] != kind)
         if kind == _BY_TASKS:  # what tasks set cannot be changed once another kind hides it

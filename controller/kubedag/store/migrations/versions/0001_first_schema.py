@@ -121,6 +121,7 @@ def upgrade() -> None:
     op.create_index("runs_by_dag", "runs", ["namespace", "dag", "id"], unique=False)
     op.create_index("runs_by_date", "runs", ["namespace", "dag", "logical_date"], unique=False)
     op.create_index("runs_by_name", "runs", ["namespace", "name"], unique=False)
+    op.create_index("runs_by_namespace", "runs", ["namespace", "id"], unique=False)
     op.create_index("runs_by_openness", "runs", ["is_open"], unique=False)
     op.create_table(
         "tasks",

@@ -1,0 +1,133 @@
+"""The cluster commands, against `kubedag dev`, which they find with no flag."""
+
+import json
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from kubedag.cli.main import main
+from tests.e2e.support.waiting import wait_until
+from tests.local.harness import dag
+
+
+@pytest.fixture
+def cli(dev, monkeypatch, capsys):
+    for name, value in dev.env.items():
+        monkeypatch.setenv(name, value)
+
+    def run(*words, code=0):
+        monkeypatch.setattr(sys, "argv", ["kubedag", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        assert ended.value.code == code, out + err
+        items = [json.loads(line) for line in out.splitlines()] if "json" in words else None
+        return SimpleNamespace(out=out, err=err, items=items)
+
+    return run
+
+
+def pipeline(name, script):
+    first, last = {"id": "first", "bash": "echo {{ params.size }}"}, {"id": "last", "empty": {}, "upstream": ["load"]}
+    return dag(first, {"id": "load", "bash": script, "upstream": ["first"]}, last, name=name, params={"size": 0})
+
+
+def test_a_failed_run_is_read_fixed_and_cleared(dev, cli):
+    dev.write(pipeline("mended", "echo disk full; exit 3"))
+    (result,) = cli("trigger", "mended", "--conf", '{"size": 7}', "--wait", "-o", "json", code=1).items
+    assert result["tasks"]["first"] == {"state": "success", "tries": 1, "xcom": {"return_value": "7"}}
+    assert cli("logs", "mended", "load").out == "disk full\n"
+    assert "load (failed)" in cli("why", "mended", "last").out
+
+    dev.write(pipeline("mended", "echo loaded"))
+    (preview,) = cli("clear", "mended", "--failed", "--dry-run", "-o", "json").items
+    run = preview["run"]["name"]
+    assert (preview["tasks"], cli("status", run, "-o", "json").items[0]["state"]) == (["load", "last"], "failed")
+    (result,) = cli("clear", "mended", run, "load", "--downstream", "--latest", "--wait", "-o", "json").items
+    assert (result["state"], result["tasks"]["first"]["tries"], result["tasks"]["load"]["tries"]) == ("success", 1, 2)
+    assert cli("logs", run, "load", "--attempt", 1).out == "disk full\n"
+    assert cli("logs", run).out == "7\nloaded\n"
+    assert cli("xcom", "mended", "load", "--key", "return_value").out == '"loaded"\n'
+    assert cli("xcom", "mended", "-o", "json").items[0]["first"] == {"return_value": "7"}
+    assert "success" in cli("runs", "mended").out.splitlines()[1]
+    assert "ATTEMPT" in cli("status", "mended", "load").out
+
+
+def test_following_shows_a_line_while_the_task_runs_and_goes_on_through_a_retry(dev, cli, tmp_path):
+    script = f"echo try {{{{ ti.try_number }}}}; until [ -e {tmp_path}/go ]; do sleep 0.05; done; exit 1"
+    dev.write(dag({"id": "slow", "bash": script, "retries": 1, "retryDelay": 0}, name="followed"))
+    cli("trigger", "followed")
+    command = [sys.executable, "-m", "kubedag", "logs", "followed", "slow", "-f"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "try 1\n"
+        (tmp_path / "go").touch()
+        assert process.stdout.read() == "try 2\n"
+    assert process.returncode == 0
+
+
+def test_a_waiting_run_is_explained_marked_and_cancelled(dev, cli):
+    dev.call("PUT", "pools/closed", {"slots": 0})
+    dev.write(dag({"id": "held", "bash": "true", "pool": "closed"}, name="stuck"))
+    cli("pause", "stuck")
+    first, second = (cli("trigger", "stuck").out.strip() for _ in range(2))
+    wait_until(lambda: "closed" in cli("why", "stuck", second, "held").out, "the reason", interval=0.05)
+    assert "is paused" in cli("why", "stuck").out
+    cli("mark", "stuck", first, "held", "success")
+    assert "success" in cli("status", first, "--wait").out
+    cli("cancel", "stuck")
+    assert [run["state"] for run in cli("runs", "stuck", "-o", "json").items] == ["failed", "success"]
+    assert "already ended" in cli("cancel", first, code=2).err
+
+
+def test_backfill_and_clear_read_dates_in_the_dags_zone(dev, cli):
+    schedule = {"schedule": "@daily", "timezone": "Asia/Seoul", "paused": True}
+    dev.write(dag({"id": "a", "empty": {}}, name="daily", **schedule))
+    dates = ["--from", "2024-01-01", "--to", "2024-01-03"]
+    planned = cli("backfill", "daily", *dates, "--dry-run", "-o", "json").items
+    assert (planned[0], len(planned)) == ({"logical_date": "2023-12-31T15:00:00Z", "action": "create"}, 3)
+    assert cli("runs", "daily").out == ""
+    assert "3 succeeded" in cli("backfill", "daily", *dates, "--wait").out
+    cleared = cli("clear", "daily", "--from", "2024-01-02", "--to", "2024-01-02", "-o", "json").items
+    assert [each["run"]["logical_date"] for each in cleared] == ["2024-01-01T15:00:00Z"]
+
+
+def test_variables_keep_their_descriptions_and_secrets_are_never_shown(cli, tmp_path):
+    export = tmp_path / "variables.json"
+    export.write_text('{"zone": {"value": "kr", "description": "Where"}, "db_password": "hunter2", "sizes": [1]}')
+    cli("variables", "import", export)
+    cli("variables", "set", "zone", "jp")
+    assert cli("variables", "get", "zone").out == "jp\n"
+    cli("variables", "set", "zone", "hunter2", "--secret")
+    cli("variables", "delete", "sizes")
+    listed = cli("variables", "list", "-o", "json")
+    assert [(each["key"], each["kind"], each["description"]) for each in listed.items] == [
+        ("db_password", "secret-variables", None),
+        ("zone", "secret-variables", "Where"),
+    ]
+    assert "hunter2" not in listed.out + cli("variables", "list").out + cli("variables", "get", "zone", code=2).out
+
+
+def test_an_import_with_one_bad_key_changes_nothing(cli, tmp_path):
+    (export := tmp_path / "variables.json").write_text('{"some_token": "a", "two words": "b"}')
+    assert "two words" in cli("variables", "import", export, code=2).err
+    assert "some_token" not in cli("variables", "list").out
+
+
+def test_a_wrong_name_is_told_with_the_closest(dev, cli):
+    dev.write(dag({"id": "extract", "empty": {}}, name="misspelt", tags=["\x1b[2Jtag"]))
+    assert 'Did you mean "misspelt"?' in cli("trigger", "mispelt", code=2).err
+    assert "no runs yet" in cli("status", "misspelt", code=2).err
+    cli("trigger", "misspelt")
+    assert 'Did you mean "extract"?' in cli("logs", "misspelt", "latest", "extrct", code=2).err
+    assert "\x1b" not in cli("-n", "default", "list").out
+
+
+def test_the_shell_completes_dag_names(dev):
+    dev.write(dag({"id": "a", "empty": {}}, name="completed"))
+    dev.get("dags/completed")
+    env = {"_KUBEDAG_COMPLETE": "complete_bash", "COMP_WORDS": "kubedag trigger comple", "COMP_CWORD": "2"}
+    program = os.path.join(os.path.dirname(sys.executable), "kubedag")
+    assert subprocess.check_output([program], env=os.environ | dev.env | env, text=True).split() == ["completed"]
