@@ -190,3 +190,69 @@ def test_a_manifest_runs_any_operator_in_its_own_time_zone(tmp_path, postgres):
     ran = run(write(tmp_path, {"dag.yaml": manifest}) / "dag.yaml", exit_code=1, AIRFLOW_CONN_WAREHOUSE=postgres.url)
     assert ran.result("query the shop") == [["2024-02-29", "seoul", 7]]
     assert "airflow.operators.bash.Bash cannot be imported" in ran.log
+
+
+def test_an_airflow_sensor_under_a_manifests_sensor_pokes_once_an_attempt_and_ends(tmp_path):
+    manifest = """
+    apiVersion: kubedag.dev/v1alpha1
+    kind: Dag
+    metadata: {name: poking}
+    spec:
+      tasks:
+        - id: second_poke
+          sensor: {interval: 1, timeout: 2m}
+          operator:
+            class: airflow.providers.standard.sensors.bash.BashSensor
+            args:
+              bash_command: cd $KUBEDAG_WORKSPACE; [ -e seen ] || ! touch seen
+              poke_interval: 3600
+    """
+    run(write(tmp_path, {"dag.yaml": manifest}) / "dag.yaml", exit_code=0)
+
+
+def test_a_branch_or_a_failure_in_a_mapped_group_touches_only_its_own_instance(tmp_path):
+    body = """
+    from airflow.decorators import task_group
+
+    @task_group
+    def each(number):
+        @task.branch
+        def route(number):
+            return {1: "each.keep", 2: None}[number]
+
+        @task
+        def keep(number):
+            return number
+
+        route(number) >> keep(number)
+
+    with DAG("groups"):
+        each.expand(number=[1, 2, 3])
+    """
+    ran = run(dag_file(tmp_path, body), exit_code=1)
+    assert ran.result("each.keep") == [1]
+    assert "each.keep[1] skipped" in ran.log
+    assert "each.keep[2] failed" in ran.log
+
+
+def test_own_operators_may_skip_as_they_used_to_and_end_from_a_trigger(tmp_path):
+    body = """
+    from airflow.models import BaseOperator, SkipMixin
+    from airflow.operators.dummy import DummyOperator
+    from airflow.triggers.temporal import TimeDeltaTrigger
+
+    class Gate(BaseOperator, SkipMixin):
+        def execute(self, context):
+            self.skip(context["dag_run"], context["ti"].execution_date, self.downstream_list)
+
+    class Nap(BaseOperator):
+        def execute(self, context):
+            self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=1), end_from_trigger=True), method_name="unused")
+
+    with DAG("own", on_success_callback=lambda context: print("run", context["dag_run"].state.value, context["ds"])):
+        Gate(task_id="gate") >> DummyOperator(task_id="behind")
+        Nap(task_id="nap")
+    """
+    ran = run(dag_file(tmp_path, body))
+    assert ran.states == {"gate": "success", "behind": "skipped", "nap": "success"}
+    assert "run success 2024-03-01" in ran.log
