@@ -193,9 +193,9 @@ def _choose(
     if unknown := sorted(named - version.tasks.keys()):
         raise NotFound(f'run {run.name} has no task "{unknown[0]}"')
     chosen: dict[str, list[int] | None] = {}
-    for task_id in named:
+    for task_id in named | (version.graph.descendants(named) if downstream else set()):
         whole = run.tasks.get(task_id)
-        if map_index is not None and map_index >= 0:
+        if task_id in named and map_index is not None and map_index >= 0:
             if run.instance(task_id, map_index) is None:
                 raise NotFound(f'task "{task_id}" has no instance {map_index}')
             chosen[task_id] = [map_index]
@@ -203,6 +203,6 @@ def _choose(
             chosen[task_id] = None
         elif whole and (failed := [each.map_index for each in whole.instances or () if each.state in FAILURES]):
             chosen[task_id] = failed
-    if downstream:
+    if downstream:  # what follows a task that runs again, whatever its state
         chosen |= dict.fromkeys(version.graph.descendants(chosen))
     return {task_id: chosen[task_id] for task_id in version.graph.order if task_id in chosen}

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from kubedag.core.states import RunState, RunType
 from kubedag.engine.records import Dag, Run, TaskInstance
 from kubedag.engine.runtime import RunRef, Runtime
 from kubedag.engine.settings import Settings
@@ -126,12 +127,12 @@ def run_view(run: Any) -> RunView:
         RunRef(run.id, run.namespace, run.dag, run.name),
         run.uid,
         run.run_id,
-        run.run_type,
+        RunType(run.run_type),
         run.version,
         run.logical_date,
         run.run_after,
         run.conf,
-        run.state,
+        RunState(run.state),
         run.reason,
         run.message,
         run.counts,
