@@ -108,6 +108,7 @@ def delete_namespace(world, random):
     wait_until(lambda: any(pod["status"]["phase"] == "Running" for pod in pods()), "a task to run", 400, interval=2)
     doomed.delete("Namespace", world.doomed)
     wait_until(lambda: not doomed.get("Namespace", world.doomed), "the namespace to go", 400, interval=2)
+    stop(world, random)  # a new leader has to do without it
     world.kube.create(core("Namespace", world.doomed))
     world.install.upgrade()  # gives the controller its rights there again
 

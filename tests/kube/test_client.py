@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from kubedag.kube.client import ApiError, Client, NoCredentials
+from kubedag.kube.pods import logs
 from kubedag.kube.watch import Watch
 
 
@@ -65,6 +66,38 @@ async def test_outages_and_throttling_are_retried_and_refusals_are_not(connect):
         await client.get("/things")
     assert (raised.value.status, raised.value.reason, len(requests)) == (403, "Forbidden", 4)
     assert (client.namespace, requests[0].headers["Authorization"]) == ("team", "Bearer secret")
+
+
+def no_rights():
+    message = 'pods is forbidden: User "system:serviceaccount:n:kubedag" cannot get resource "pods"'
+    return web.json_response({"reason": "Forbidden", "message": message}, status=403)
+
+
+async def test_a_short_loss_of_rights_is_waited_out_by_the_controller_and_not_by_a_user(connect):
+    client, _ = await connect([no_rights(), page(item("a")), no_rights()])
+    assert await client.items("/things") == [item("a")]
+    with pytest.raises(ApiError, match="cannot get"):
+        await client.get("/things", patience=30)
+
+
+async def test_a_namespace_that_we_have_no_rights_in_does_not_hold_up_the_start(connect):
+    client, _ = await connect([no_rights()])
+    watch = Watch(client, "/api/v1/namespaces/gone/pods", print, print)
+    running = asyncio.create_task(watch.run())
+    await asyncio.wait_for(watch.listed.wait(), 30)
+    running.cancel()
+
+
+async def test_a_log_is_given_up_for_a_silent_node_and_not_for_an_outage_of_the_api_server(connect):
+    statuses = [503, 503, 200, 500, 200]  # after each failed read of the log, one of /version
+    client, _ = await connect([web.Response(status=status, text="the result") for status in statuses])
+
+    def read():
+        return logs._patiently(client, lambda: client.request("GET", "/log", patience=0), seconds=0)
+
+    assert await read() == b"the result"
+    with pytest.raises(ApiError):
+        await read()
 
 
 async def test_a_server_that_does_not_answer_is_unreachable(connect):

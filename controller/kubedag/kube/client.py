@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -35,6 +36,9 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
+# `helm uninstall` takes our rights away before our pod has stopped. That must not fail the tasks in hand.
+RIGHTS_PATIENCE = 60
+
 _PAGE_SIZE = 500
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)
@@ -54,6 +58,11 @@ class ApiError(Exception):
     @property
     def is_transient(self) -> bool:
         return self.status in (0, 401, 408, 429) or self.status >= 500
+
+    @property
+    def lacks_rights(self) -> bool:
+        """Refused by RBAC, and not by a quota or a policy."""
+        return self.status == 403 and re.search(r'User "[^"]*" cannot ', str(self)) is not None
 
 
 class NoCredentials(Exception):
@@ -183,6 +192,7 @@ class Client:
     ) -> bytes:
         """The answer's bytes. `timeout` bounds each try. Raises ApiError."""
         deadline = time.monotonic() + (self.patience if patience is None else patience)
+        rights_deadline = time.monotonic() + RIGHTS_PATIENCE if deadline == FOREVER else 0
         headers = {"Content-Type": content_type, "Accept": accept}
         limits = aiohttp.ClientTimeout(total=timeout, sock_connect=10)
         pauses = backoff()
@@ -192,7 +202,8 @@ class Client:
                     return await response.read()
             except ApiError as error:
                 pause = max(next(pauses), error.retry_after)
-                if not error.is_transient or time.monotonic() + pause > deadline:
+                limit = deadline if error.is_transient else rights_deadline if error.lacks_rights else 0
+                if time.monotonic() + pause > limit:
                     raise
                 log.debug("retrying a Kubernetes call: %s %s: %s", method, path, error)
                 await asyncio.sleep(pause)

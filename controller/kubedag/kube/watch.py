@@ -61,6 +61,9 @@ class Watch:
                     self._version = ""
                 else:
                     log.warning("a watch broke: path=%s error=%s", self._path, error)
+                # A deleted namespace takes our rights in it along, and must not hold up the others.
+                if error.lacks_rights and "/namespaces/" in self._path:
+                    self.listed.set()
             await asyncio.sleep(next(pauses))
 
     async def _list(self) -> None:

@@ -16,7 +16,7 @@ import kopf
 import orjson
 from kubernetes.aio.client.rest import RESTClientObject
 
-from kubedag.kube.client import KUBEDAG, Client, backoff
+from kubedag.kube.client import KUBEDAG, ApiError, Client, backoff
 from kubedag.kube.config import Config
 from kubedag.kube.operator.objects import Objects
 from kubedag.resources.values import GROUP, VERSION, Json
@@ -24,6 +24,7 @@ from kubedag.resources.values import GROUP, VERSION, Json
 log = logging.getLogger(__name__)
 
 _ROOT = f"/apis/{KUBEDAG}"
+_ASK_FOR_RIGHTS_EVERY = 10  # seconds
 
 
 class Watcher:
@@ -36,15 +37,22 @@ class Watcher:
         self._pages: dict[str, list[Json]] = {}
 
     async def run(self) -> None:
-        pauses = backoff(0.5, 10)
+        pauses = backoff(0.5, 5)
         while True:
-            # kopf looks for the CRDs once, and would then ignore a missing one for ever.
-            served = {resource["name"] for resource in (await self._client.find(_ROOT) or {}).get("resources", ())}
-            if missing := self._kinds.keys() - served:
-                log.warning("waiting for CRDs to be installed", extra={"missing": sorted(missing)})
-            else:
+            if await self._are_crds_served():
                 await self._run_in_thread()
             await asyncio.sleep(next(pauses))
+
+    async def _are_crds_served(self) -> bool:
+        """kopf looks for them once, and would then ignore a missing one for ever."""
+        try:
+            served = {resource["name"] for resource in (await self._client.get(_ROOT))["resources"]}
+        except ApiError as error:
+            log.warning("waiting for the CRDs", extra={"error": str(error)})
+            return False
+        if missing := self._kinds.keys() - served:
+            log.warning("waiting for the CRDs", extra={"missing": sorted(missing)})
+        return not missing
 
     async def _run_in_thread(self) -> None:
         ended = asyncio.Event()
@@ -98,10 +106,20 @@ class Watcher:
         self, request: aiohttp.ClientRequest, send: Callable[[aiohttp.ClientRequest], Awaitable[aiohttp.ClientResponse]]
     ) -> aiohttp.ClientResponse:
         """Adds today's token, and takes each listing whole: kopf tells neither when one ends nor what it lacks."""
-        if token := await self._client.configuration.get_api_key_with_prefix("BearerToken"):
-            request.headers["Authorization"] = token.strip()
-        response = await send(request)
         path, query = request.url.path.partition(f"{_ROOT}/")[2], request.url.query
+        *within, plural = path.split("/")
+        scope = within[1] if within else None
+        while True:
+            if token := await self._client.configuration.get_api_key_with_prefix("BearerToken"):
+                request.headers["Authorization"] = token.strip()
+            response = await send(request)
+            if response.status != 403 or scope is None:
+                break
+            # A deleted namespace takes our rights in it along. kopf would give up on all the others too.
+            response.release()
+            log.warning("no rights in a watched namespace", extra={"namespace": scope, "resource": plural})
+            self._post(self._pass_over, plural, scope)
+            await asyncio.sleep(_ASK_FOR_RIGHTS_EVERY)
         if response.status == 200 and path and "watch" not in query:
             page = orjson.loads(await response.read())
             items = self._pages.pop(path) if "continue" in query else []
@@ -109,8 +127,6 @@ class Watcher:
             if page["metadata"].get("continue"):
                 self._pages[path] = items
             else:
-                *within, plural = path.split("/")
-                scope = within[1] if within else None
                 self._post(self._replace, plural, scope, items, int(page["metadata"]["resourceVersion"]))
         return response
 
@@ -120,6 +136,10 @@ class Watcher:
     def _post(self, call: Callable[..., object], *args: object) -> None:
         with contextlib.suppress(RuntimeError):  # the controller has stopped
             self._loop.call_soon_threadsafe(call, *args)
+
+    def _pass_over(self, plural: str, scope: str) -> None:
+        if not self._kinds[plural].has_listed(scope):
+            self._replace(plural, scope, [], 0)
 
     def _replace(self, plural: str, scope: str | None, items: list[Json], revision: int) -> None:
         self._kinds[plural].replace(scope, items, revision)

@@ -61,7 +61,7 @@ class LogCopy:
         note = b""
         try:
             if is_readable:  # Also after following, which ends in the same way whether it is complete or was cut.
-                await _patiently(lambda: self._read_in_turn(reads), 10)
+                await _patiently(self._client, lambda: self._read_in_turn(reads), 10)
         except ApiError as error:
             note = f"\n[kubedag] The rest of the log could not be read: {error}\n".encode()
         if rest := self._lines.finish() + note:
@@ -102,7 +102,7 @@ async def read_sidecar_log(client: Client, path: str, *, follow: bool = False) -
             return await stream.read()
 
     try:
-        return await _patiently(read, 120)
+        return await _patiently(client, read, 120)
     except ApiError:
         return b""
 
@@ -111,13 +111,13 @@ async def is_log_gone(client: Client, path: str) -> bool:
     """The kubelet keeps the log of a pod that was deleted after it had finished, and of no other."""
     params = {"container": names.MAIN, "timestamps": "true", "limitBytes": "100"}
     try:
-        start = await _patiently(lambda: client.request("GET", path, params=params, patience=0), 30)
+        start = await _patiently(client, lambda: client.request("GET", path, params=params, patience=0), 30)
     except ApiError:
         return True
     return start.startswith(_LOG_IS_GONE)
 
 
-async def _patiently(read: Callable[[], Awaitable[T]], seconds: float) -> T:
+async def _patiently(client: Client, read: Callable[[], Awaitable[T]], seconds: float) -> T:
     """Outlasts any outage of the API server, but gives a node that does not answer only so many seconds."""
     deadline = time.monotonic() + seconds
     pauses = backoff(0.25)
@@ -127,6 +127,19 @@ async def _patiently(read: Callable[[], Awaitable[T]], seconds: float) -> T:
         except ApiError as error:
             if error.reason == "Unreachable" or error.status in (401, 429):
                 deadline = time.monotonic() + seconds
-            elif not error.is_transient or time.monotonic() > deadline:
+            elif not (error.is_transient or error.lacks_rights):
+                raise
+            elif not await _api_answers(client):
+                deadline = time.monotonic() + seconds
+            elif time.monotonic() > deadline:
                 raise
         await asyncio.sleep(next(pauses))
+
+
+async def _api_answers(client: Client) -> bool:
+    """A balancer with no API server behind it answers 5xx, just as the API server does for a silent node."""
+    try:
+        await client.request("GET", "/version", patience=0, timeout=10)
+    except ApiError as error:
+        return not error.is_transient
+    return True

@@ -113,6 +113,8 @@ def obstacle_in_refusal(error: ApiError, what: str = "pod") -> Obstacle:
         return Obstacle("QuotaExceeded", f"The namespace's quota has no room for the {what}: {text}", Patience.QUEUE)
     if "error looking up service account" in text:  # as in a namespace that is seconds old
         return Obstacle("ServiceAccountNotFound", f"The {what} cannot be created: {text}", Patience.SHORT)
+    if error.lacks_rights:  # as while the chart is being uninstalled
+        return Obstacle("PodRefused", f"The controller may not create the {what}: {text}", Patience.SHORT)
     reason = "PodRefused" if error.status == 403 else "InvalidPod"
     return Obstacle(reason, f"Kubernetes refused the {what}: {text}"[:2000], Patience.NONE)
 
