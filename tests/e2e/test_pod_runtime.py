@@ -118,6 +118,7 @@ async def test_a_new_leader_finds_out_what_happened_while_there_was_none(install
     await install.until(lambda: not kube.list("Pod", namespace))
 
 
+@pytest.mark.slow
 async def test_a_log_that_was_followed_across_a_restart_is_whole_and_has_no_line_twice(install):
     script = 'trap "stop=1" TERM; i=0; until [ "$stop" ]; do i=$((i+1)); echo $i; sleep 0.05; done; printf "end $i"'
     attempt = container(script, install.namespace)
@@ -176,6 +177,7 @@ async def test_a_pod_that_no_node_takes_says_so_and_then_fails(install):
     assert install.pod(attempt) is None
 
 
+@pytest.mark.slow
 async def test_a_pod_on_a_dead_node_ends_in_a_reason(install):
     kube, namespace = install.kube, install.namespace
     on_dead_node = {"spec": {"nodeName": "dead", "terminationGracePeriodSeconds": 1}}

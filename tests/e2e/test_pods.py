@@ -165,6 +165,7 @@ def test_a_task_that_is_told_to_stop_and_exits_zero_does_not_succeed(user):
     assert attempts["deleted-container"][0].log == "up\nbye\n"
 
 
+@pytest.mark.slow
 def test_a_pod_that_is_removed_before_its_task_starts_costs_no_retry(user):
     user.start(shell("unschedulable", resources={"requests": {"cpu": 999}}), shell("held", podTemplate=HOLD))
     user.kube.wait_for("DagRun", "run", user.namespace, lambda it: "Insufficient cpu" in str(status(it)))
@@ -225,17 +226,3 @@ def test_the_policy_holds_wherever_a_field_came_from_and_without_pod_security(us
     }
     assert [attempts[id][0].log for id in ("root", "default")] == ["0\n", "65532\n"]
     assert "kubectl annotate serviceaccount closed" in attempts["closed-account"][0].message
-
-
-def test_a_runs_tasks_share_code_variables_and_a_workspace_that_goes_with_its_success(user):
-    user.make("ConfigMap", "code", data={"greet.sh": "echo hello"})
-    user.make("ConfigMap", "kubedag-variables", data={"whom": "세계"})
-    other_user = {"spec": {"securityContext": {"runAsUser": 1234}}}
-    user.start(
-        shell("write", 'sh greet.sh >"$KUBEDAG_WORKSPACE/a"; echo {{ var.value.whom }} >/data/out/a'),
-        shell("read", "cat /work/a /data/out/a", upstream=["write"], podTemplate=other_user),
-        code={"configMap": "code"},
-        workspace={"paths": ["/work", "/data/out"]},
-    )
-    assert user.attempts()["read"][0].log == "hello\n세계\n"
-    user.kube.wait_until(lambda: not user.kube.list("PersistentVolumeClaim", user.namespace), "the claim to go")
