@@ -127,6 +127,18 @@ def test_only_our_own_closed_dagruns_are_pruned(user):
     assert user.get("DagRun", "mine") and user.get("DagRun", "done")
 
 
+def test_a_pruned_run_that_is_cleared_gets_its_dagrun_back(user):
+    user.apply(daily("sales", history={"dagRuns": 0}))
+    name = user.until("Dag", "sales", lastRunState="success")["lastRun"]
+    user.kube.wait_until(lambda: not user.get("DagRun", name), "it to be pruned")
+    user.apply(daily("sales", GATE))
+    user.until("Dag", "sales", observedGeneration=2)
+    user.apply(manifest("Backfill", "again", dag="sales", startDate="2024-03-01", endDate="2024-03-01", redo="all"))
+    user.until("DagRun", name, state="running")
+    user.open_gate()
+    assert user.finished(name)["state"] == "success"
+
+
 def test_the_pause_annotation_overrides_the_spec_and_survives_a_new_apply(user):
     user.apply(dag("sales"))
     user.annotate("sales", paused="true")

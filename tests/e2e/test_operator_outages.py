@@ -145,7 +145,7 @@ async def test_the_watches_outlast_each_kind_of_break_and_notice_what_vanished_m
     pools = Objects("pools", lambda key: None)
     watcher = Watcher(relay.client, Config(watch_namespaces=(namespace,)), [pools])
     async with running(watcher.run()):
-        await watcher.listed.wait()
+        await until(watcher.listed.is_set)
         for status, error_in_stream in (503, 410), (500, 500), (410, None), (401, 410):
             kube.apply(manifest("Pool", "db", slots=1), namespace)
             await until(lambda: pools.get((namespace, "db")) and relay.watches)
