@@ -43,6 +43,7 @@ function app() {
 }
 
 await signInFromLink();
+addEventListener("hashchange", signInFromLink);
 listenForLinks();
 listenForKeys();
 start(document.getElementById("app"), app);

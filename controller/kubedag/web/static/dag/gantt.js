@@ -67,7 +67,7 @@ function chart({ route }, run, timeline) {
       const props = { href: link(bar.attempt), tabindex: -1, title, "data-state": bar.state };
       return Object.keys(PHASES).map((phase) => h(`a.phase.${phase}`, { ...props, style: stretch(bar[phase].map(axis.place)) }));
     });
-    const total = (phase) => h("span.figure", duration(row.bars.reduce((sum, bar) => sum + seconds(bar[phase]), 0)));
+    const total = (phase) => h("span.figure", duration(row.bars.reduce((sum, bar) => sum + seconds(bar[phase]), 0) || null));
     return h(
       "div.row",
       { key: row.key, "data-selected": isSelected(row) },

@@ -1,7 +1,7 @@
 // Brings the server's picture of a Dag to life: states, selection, matches and keys.
 
 import { create } from "../lib/dom.js";
-import { durationOf } from "../lib/time.js";
+import { durationOf, secondsOf } from "../lib/time.js";
 import { includes, number } from "../lib/words.js";
 import { stateName } from "../parts/states.js";
 import { Viewport } from "./viewport.js";
@@ -23,7 +23,7 @@ function nodeOf(element) {
 function captionOf(node, task) {
   if (!task || task.state === "none") return node.kind;
   const state = `${GLYPHS[task.state] ?? "…"} ${stateName(task.state)}`;
-  const extra = task.width === null ? durationOf(task) : `×${number(task.width)}`;
+  const extra = task.width === null ? (secondsOf(task) ? durationOf(task) : "") : `×${number(task.width)}`;
   return (state.length + extra.length + 1) * CAPTION_CELL < node.width - 16 ? `${state} ${extra}` : state;
 }
 

@@ -5,7 +5,7 @@ import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { go, linkWith, linkWithin, runRef } from "../lib/route.js";
 import { afterDraw, change, keep, memo } from "../lib/screen.js";
-import { clock, dayAndTime, duration, monthAndDay, secondsOf } from "../lib/time.js";
+import { clock, day, dayAndTime, duration, monthAndDay, secondsOf } from "../lib/time.js";
 import { spaced } from "../lib/words.js";
 import { iconButton, spacer, toolbar } from "../parts/controls.js";
 import { runSummary } from "../parts/dag-parts.js";
@@ -14,7 +14,7 @@ import { empty, whenLoaded } from "../parts/notices.js";
 import { virtualRows } from "../parts/rows.js";
 import { glyph, legend, stateName } from "../parts/states.js";
 import { gridRows } from "./grid-rows.js";
-import { findBox, runCount, runCountPicker } from "./view-parts.js";
+import { findBox, focusView, runCount, runCountPicker } from "./view-parts.js";
 
 const ROW_HEIGHT = 26;
 const LABEL_EVERY = 4;
@@ -26,10 +26,21 @@ const MOVES = {
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
+function revealColumn(grid) {
+  const cell = grid.querySelector(".run[data-column]") ?? grid.querySelector(".run:last-child");
+  if (!cell) return;
+  const names = grid.querySelector(".name").offsetWidth;
+  grid.scrollLeft = clamp(grid.scrollLeft, cell.offsetLeft + 2 * cell.offsetWidth - grid.clientWidth, cell.offsetLeft - names);
+}
+
+/** The day, or the time of day where the label before it has the same day. */
+function dateLabel(runs, index) {
+  const [date, earlier] = [runs[index].logical_date, runs[index + LABEL_EVERY]?.logical_date];
+  return earlier && day(earlier) === day(date) ? clock(date).slice(0, 5) : monthAndDay(date);
+}
+
 function header(runs, column, isRunSelected, link) {
   const longest = Math.max(0, ...runs.map(secondsOf));
-  const isOneDay = runs.length > 0 && Date.parse(runs[0].logical_date) - Date.parse(runs.at(-1).logical_date) < 2 * 86400e3;
-  const label = (run) => (isOneDay ? clock(run.logical_date).slice(0, 5) : monthAndDay(run.logical_date));
   const cell = (run, index) =>
     h(
       "a.run",
@@ -44,7 +55,7 @@ function header(runs, column, isRunSelected, link) {
         "data-state": run.state,
         "data-column": index === column,
       },
-      index % LABEL_EVERY === 0 && h("span.date", label(run)),
+      index % LABEL_EVERY === 0 && h("span.date", dateLabel(runs, index)),
       h("span.bar", { style: { height: `${2 + (42 * secondsOf(run)) / (longest || 1)}px` } }),
       glyph(run.state),
       h("span.kind", run.run_type === "manual" && icon("play"), run.run_type === "backfill" && icon("history")),
@@ -117,16 +128,17 @@ function matrix({ route, run }, grid) {
   }
 
   const dates = runs.map((each) => dayAndTime(each.logical_date));
+  const base = linkWithin(route, {});
   const longestName = memo("grid names", [rows], () => Math.max(...rows.map((row) => row.label.length + 2 * row.depth)));
   afterDraw(() => {
-    if (state.column !== column) document.querySelector(".grid .run[data-column]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (state.column !== column) revealColumn(document.querySelector(".grid"));
     state.column = column;
   });
   return virtualRows("grid", {
     items: rows,
     height: ROW_HEIGHT,
     header: header(runs, column, cursor < 0, link),
-    row: line,
+    row: (row, index) => memo(`grid row ${row.key}`, [row, column, index === cursor, dates[0], base], () => line(row, index)),
     reveal: cursor,
     props: {
       role: "grid",
@@ -149,7 +161,7 @@ export function gridView(context) {
   const older = source.data?.next_before;
   return [
     toolbar(
-      findBox(route),
+      findBox(route, { onkeydown: ({ key }) => key === "Enter" && focusView() }),
       spacer(),
       runCountPicker(route),
       iconButton("left", "Older runs", () => go(linkWith({ before: older })), { disabled: !older }),

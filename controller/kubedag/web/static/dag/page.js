@@ -35,7 +35,7 @@ function heading(dag, rights) {
     "div.dag-heading",
     h(
       "div.heading",
-      pauseSwitch(dag, "p"),
+      pauseSwitch(dag),
       h("h1", h("a.muted", { href: withQuery("/", { namespace: dag.namespace }) }, dag.namespace), h("span.muted", " / "), dag.dag_id),
       dag.is_paused && h("span.tag.loud", "paused"),
       tags(dag),
@@ -43,7 +43,7 @@ function heading(dag, rights) {
       rights.trigger === false && !rights.repair && h("span.tag", "read-only"),
       dag.is_present && [
         button("Clear runs", () => clearDialog(placeOf(dag), dag), { glyph: "redo", allowed: Boolean(rights.repair) }),
-        dag.schedule && button("Backfill", () => backfillDialog(dag), { glyph: "history", shortcut: "b", allowed: Boolean(rights.backfill) }),
+        dag.schedule && dag.schedule !== "@once" && button("Backfill", () => backfillDialog(dag), { glyph: "history", shortcut: "b", allowed: Boolean(rights.backfill) }),
         button("Trigger", () => triggerDialog(placeOf(dag)), { glyph: "play", shortcut: "t", allowed: mayTrigger, "data-look": "primary" }),
       ],
     ),

@@ -42,8 +42,9 @@ function body({ route, dag, rights, runSource }, run) {
   const { tasks, helpers, counts } = memo("run tasks", [run], () => {
     const own = run.tasks.filter((task) => !isHelper(task.task_id));
     const byUrgency = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state);
+    const failedFirst = (a, b) => (b.state === "failed") - (a.state === "failed");
     return {
-      tasks: own.length > MAX_LISTED ? own.toSorted(byUrgency) : own,
+      tasks: own.toSorted(own.length > MAX_LISTED ? byUrgency : failedFirst),
       helpers: run.tasks.filter((task) => isHelper(task.task_id)).sort(byUrgency),
       counts: tally(own.map((task) => task.state)),
     };
@@ -76,11 +77,10 @@ function body({ route, dag, rights, runSource }, run) {
         ["Started", time(run.started_at)],
         ["Duration", durationOf(run)],
         ["Type", spaced(run.run_type)],
-        ["Data from", hasInterval && time(run.data_interval_start)],
-        ["Data until", hasInterval && time(run.data_interval_end)],
         ["Version", [h("span.mono", run.version.slice(0, 8)), !run.is_latest_version && [" ", h("span.tag.loud", "outdated")]]],
-        ["Name", run.name],
-        ["Run id", run.run_id],
+        ["Name", h("span.long", run.name)],
+        ["Run id", h("span.long", run.run_id)],
+        ["Data interval", hasInterval && h("span.long", time(run.data_interval_start), " to ", time(run.data_interval_end))],
       ]),
       Object.keys(run.conf).length > 0 && [h("h3", "Conf"), code("Conf", indented(run.conf), "json")],
       h("div.heading", h("h3", "Tasks"), spacer(), h("div.legend", inOrder(counts).map(([state, amount]) => h("span", glyph(state), `${number(amount)} ${stateName(state)}`)))),

@@ -7,7 +7,7 @@ import { parseConf } from "../lib/json.js";
 import { time } from "../lib/time.js";
 import { count, number, sentence } from "../lib/words.js";
 import { placeOf } from "../parts/dag-parts.js";
-import { checkbox, dateRange, field, openDialog, radios } from "../parts/dialog.js";
+import { checkbox, dateRange, field, hasDateRange, openDialog, radios } from "../parts/dialog.js";
 import { loading, notice } from "../parts/notices.js";
 import { tally } from "../parts/states.js";
 import { toast } from "../parts/toasts.js";
@@ -35,7 +35,7 @@ export function backfillDialog(dag) {
   const api = `${dagApi(placeOf(dag))}/backfills`;
   openDialog(() => {
     const range = { start_date: form.start, end_date: form.end, redo: form.redo, reverse: form.reverse };
-    const source = form.start && form.end && load(api, { slot: "backfill", body: { ...range, dry_run: true } });
+    const source = hasDateRange(form) && load(api, { slot: "backfill", body: { ...range, dry_run: true } });
     return {
       title: `Backfill ${dag.dag_id}`,
       body: [

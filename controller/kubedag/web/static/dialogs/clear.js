@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { setQuery } from "../lib/route.js";
 import { time } from "../lib/time.js";
 import { count, number, sentence, taskName } from "../lib/words.js";
-import { checkbox, dateRange, openDialog } from "../parts/dialog.js";
+import { checkbox, dateRange, hasDateRange, openDialog } from "../parts/dialog.js";
 import { loading, notice } from "../parts/notices.js";
 import { mark } from "../parts/states.js";
 import { toast } from "../parts/toasts.js";
@@ -48,7 +48,7 @@ export function clearDialog(place, dag, run) {
       only_failed: form.onlyFailed,
       latest: form.latest,
     };
-    const source = (!form.isRange || (form.start && form.end)) && load(api, { slot: "clear", body: { ...body, dry_run: true } });
+    const source = (!form.isRange || hasDateRange(form)) && load(api, { slot: "clear", body: { ...body, dry_run: true } });
     const isOutdated = !form.isRange && run.version !== dag.version;
     return {
       title: `Clear ${subject}`,

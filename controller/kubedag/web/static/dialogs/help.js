@@ -12,7 +12,7 @@ const KEYS = [
   ["g", "Focus the grid or the graph"],
   ["← ↑ → ↓", "Move there; with Shift, pan the graph"],
   ["+ - 0", "Zoom the graph in, out, to fit"],
-  ["t b p", "Trigger, backfill, pause or unpause"],
+  ["t b", "Trigger, backfill"],
   ["c m", "Clear or mark what is selected"],
   ["f w", "Filter the log, widen its panel"],
   ["Esc", "Close the dialog or the task"],

@@ -4,9 +4,9 @@ import { dagApi } from "../lib/api.js";
 import { act, load } from "../lib/data.js";
 import { exactIn, indented, parseConf } from "../lib/json.js";
 import { currentRoute, go, linkWithin, runRef } from "../lib/route.js";
+import { afterDraw } from "../lib/screen.js";
 import { field, openDialog } from "../parts/dialog.js";
 import { whenLoaded } from "../parts/notices.js";
-import { afterDraw } from "../lib/screen.js";
 import { toast } from "../parts/toasts.js";
 
 export const loadDag = (place) => load(dagApi(place), { parse: exactIn("params") });

@@ -5,8 +5,10 @@ const WEEKDAYS = ["Sundays", "Mondays", "Tuesdays", "Wednesdays", "Thursdays", "
 export const number = (amount) => amount.toLocaleString("en");
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const includes = (text, part) => text.toLowerCase().includes(part.toLowerCase());
+
+/** Messages begin in lower case. One that begins with a name stays as it is. */
+export const sentence = (text) => text.replace(/^(?!kubedag)[a-z](?=[a-z]*(?: |$))/, (letter) => letter.toUpperCase());
 
 export function size(bytes) {
   if (bytes < 1024) return `${bytes} B`;

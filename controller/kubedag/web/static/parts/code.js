@@ -10,14 +10,15 @@ const KEYWORDS =
   "and as assert async await break class continue def del elif else except finally for from if import in is lambda " +
   "not or pass raise return try while with yield None True False";
 // A string may be left open, so that no pattern has to search the same text twice.
-const QUOTED = String.raw`"(?:[^"\\\n]|\\.)*"?`;
+const OPENED = String.raw`"(?:[^"\\\n]|\\.)*`;
+const QUOTED = `${OPENED}"?`;
 const STRING = String.raw`${QUOTED}|(?<!\w)'(?:[^'\\\n]|\\.)*'?`;
 const COMMENT = String.raw`(?<comment>(?<!\S)#.*)`;
 const NUMBER = String.raw`(?<number>(?<![\w.-])-?\d+(?:\.\d+)?(?![\w.-]))`;
 const GRAMMARS = {
   python: String.raw`${COMMENT}|(?<string>"""[^]*?(?:"""|$(?![^]))|${STRING})|(?<keyword>\b(?:${KEYWORDS.replaceAll(" ", "|")})\b)|(?<key>@[\w.]+)|${NUMBER}`,
-  yaml: String.raw`${COMMENT}|(?<key>(?<![\w./-])(?<=^[ -]{0,80})\w[\w./-]*(?=:(?: |$)))|(?<string>${STRING})|(?<keyword>\b(?:true|false|null)$)|${NUMBER}`,
-  json: String.raw`(?<key>${QUOTED}(?=:))|(?<string>${QUOTED})|(?<keyword>\b(?:true|false|null)\b)|${NUMBER}`,
+  yaml: String.raw`${COMMENT}|(?<key>(?<![\w./-])(?<=^[ -]{0,80})\w[\w./-]*(?=:(?: |$)))|(?<string>${STRING})|(?<keyword>\b(?:true|false|null)$)|(?<=: )${NUMBER}$`,
+  json: String.raw`(?<key>${OPENED}"(?=:))|(?<string>${QUOTED})|(?<keyword>\b(?:true|false|null)\b)|${NUMBER}`,
   shell: String.raw`${COMMENT}|(?<string>${STRING})|(?<key>\$\w+)`,
 };
 

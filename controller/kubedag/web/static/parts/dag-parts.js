@@ -1,9 +1,8 @@
 // What the list of Dags and a Dag's own page both show.
 
-import { dagApi } from "../lib/api.js";
+import { dagApi, withQuery } from "../lib/api.js";
 import { act, rightsIn } from "../lib/data.js";
 import { h } from "../lib/dom.js";
-import { withQuery } from "../lib/api.js";
 import { dayAndTime, durationOf } from "../lib/time.js";
 import { scheduleInWords } from "../lib/words.js";
 import { stateName } from "./states.js";
@@ -11,7 +10,7 @@ import { toast, toastFailure } from "./toasts.js";
 
 export const placeOf = (dag) => ({ namespace: dag.namespace, dag: dag.name });
 
-export function pauseSwitch(dag, shortcut) {
+export function pauseSwitch(dag) {
   const isAllowed = rightsIn(dag.namespace).pause && dag.is_present;
   const onclick = () =>
     act("PUT", `${dagApi(placeOf(dag))}/paused`, { is_paused: !dag.is_paused }).then(
@@ -23,7 +22,6 @@ export function pauseSwitch(dag, shortcut) {
     "aria-checked": !dag.is_paused,
     "aria-label": `Schedule ${dag.dag_id}`,
     title: dag.is_paused ? "Paused" : "Active",
-    "data-key": shortcut,
     disabled: !isAllowed,
     onclick,
   });

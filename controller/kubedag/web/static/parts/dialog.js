@@ -95,6 +95,9 @@ export function radios(form, name, legend, options) {
   return h("fieldset", h("legend", legend), options.map(radio));
 }
 
+/** While a year is being typed, the field holds the years 2, 20 and 202. */
+export const hasDateRange = (form) => form.start >= "1000" && form.end >= "1000";
+
 export function dateRange(form, zone) {
   const props = { type: "date", required: true };
   return h(

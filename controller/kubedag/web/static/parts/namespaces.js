@@ -1,10 +1,10 @@
 // The heading of a page that shows one namespace, and the choice of that namespace.
 
+import { withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { prefer, preference } from "../lib/preferences.js";
 import { go, setQuery } from "../lib/route.js";
 import { afterDraw, setTitle } from "../lib/screen.js";
-import { withQuery } from "../lib/api.js";
 import { select, spacer } from "./controls.js";
 import { field, openDialog } from "./dialog.js";
 

@@ -37,7 +37,7 @@ export function tally(states) {
 }
 
 export function meter(counts) {
-  const parts = inOrder(counts).reverse();
+  const parts = inOrder(counts).sort(([a], [b]) => isFinished(b) - isFinished(a) || (b === "success") - (a === "success"));
   const label = parts.map(([state, amount]) => `${number(amount)} ${stateName(state)}`).join(", ");
   const part = ([state, amount]) => h("span", { "data-state": state, style: { "flex-grow": amount } });
   return h("div.meter", { role: "img", "aria-label": label, title: label }, parts.map(part));

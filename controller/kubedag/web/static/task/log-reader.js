@@ -19,6 +19,7 @@ export class LogReader {
   isAtEnd = true;
   error = null;
   matches = 0;
+  characters = 0;
   #lines = [];
   #unfinished = "";
   #filter = "";
@@ -85,9 +86,8 @@ export class LogReader {
       try {
         const log = await longPoll(this.path({ start, wait: this.start === null ? null : WAIT_SECONDS }), signal);
         if (!log) continue;
-        const isCut = this.start === null && log.start > 0;
         change(this, { start: this.start ?? log.start, isComplete: log.is_complete && !log.has_more, error: null });
-        this.#append(isCut ? log.text.slice(log.text.indexOf("\n") + 1) || log.text : log.text);
+        this.#append(log.text);
         start = log.next;
         if (!log.has_more) await sleep(REST_MS);
       } catch (error) {
@@ -101,6 +101,7 @@ export class LogReader {
 
   #append(text) {
     const from = this.#lines.length;
+    this.characters += text.length;
     const lines = (this.#unfinished + text).split("\n");
     this.#unfinished = lines.pop();
     if (this.#unfinished && (this.isComplete || this.#unfinished.length > MAX_LINE)) {

@@ -9,10 +9,11 @@ import { count, sentence, size } from "../lib/words.js";
 import { button, choices, iconButton, save, searchBox, select, spacer, toolbar } from "../parts/controls.js";
 import { empty, loading, notice } from "../parts/notices.js";
 import { attemptState, isFinished, mark, stateName } from "../parts/states.js";
-import { toastFailure } from "../parts/toasts.js";
+import { toast, toastFailure } from "../parts/toasts.js";
 import { LogReader } from "./log-reader.js";
 
 const MAX_SIDE_BY_SIDE = 5;
+const MAX_CHARACTERS = 32 << 20;
 
 function attemptPicker(attempts, shown) {
   if (attempts.length === 1) return null;
@@ -35,8 +36,12 @@ export function logTab(route, place, task) {
   if (!attempts.length) return empty("No log", isFinished(task.state) ? "This task ended without running any code." : "No code of this task has started.");
   const attempt = attempts.find((each) => each.number === Number(route.query.attempt)) ?? attempts.at(-1);
   const name = taskApi(place, "/log", { attempt: attempt.number });
-  const view = keep(`log view ${name}`, () => ({ isWhole: false, filter: "" }));
-  const reader = keep(`log ${name} ${view.isWhole}`, () => new LogReader(place, attempt.number, view.isWhole));
+  const view = keep(`log view ${name}`, () => ({ isWhole: false, filter: "", restarts: 0 }));
+  const reader = keep(`log ${name} ${view.isWhole} ${view.restarts}`, () => new LogReader(place, attempt.number, view.isWhole));
+  if (reader.characters > MAX_CHARACTERS) {
+    change(view, { isWhole: false, restarts: view.restarts + 1 });
+    toast("This log is too long to show whole. Download it for the rest.");
+  }
   reader.setFilter(view.filter);
   const wraps = preference("wrap") !== "no";
   const download = () => reader.whole().then((pieces) => save(`${attempt.name}.log`, pieces), toastFailure);

@@ -1,6 +1,7 @@
 // The selected task, instance or hook.
 
 import { taskList } from "../dag/run-panel.js";
+import { focusView } from "../dag/view-parts.js";
 import { clearDialog } from "../dialogs/clear.js";
 import { markDialog } from "../dialogs/mark.js";
 import { dagApi, taskApi } from "../lib/api.js";
@@ -39,6 +40,12 @@ function head({ route, dag, rights }, place, task) {
   const allowed = Boolean(rights.repair);
   const link = (selection) => linkWithin(route, { run: route.run, ...selection });
   const isInstance = route.mapIndex !== undefined && !isHelper(route.task);
+
+  function close() {
+    focusView();
+    go(link({}));
+  }
+
   return [
     h(
       "div.heading",
@@ -50,7 +57,7 @@ function head({ route, dag, rights }, place, task) {
         button("Mark", () => markDialog(place, task.run), { glyph: "flag", shortcut: "m", allowed }),
       ],
       iconButton("widen", "Widen the panel", () => setQuery({ wide: route.query.wide ? null : 1 }), { shortcut: "w", "aria-pressed": Boolean(route.query.wide) }),
-      iconButton("close", "Close the task", () => go(link({})), { shortcut: "Escape" }),
+      iconButton("close", "Close the task", close, { shortcut: "Escape" }),
     ),
     task &&
       h(
