@@ -92,3 +92,14 @@ def test_users_text_stays_text_in_every_picture():
     assert picture.find(".//{*}script") is None
     assert '("#34;#62;#60;script#62;#38;end")' in render_mermaid(steps_of(spec))
     assert "\x1b" not in render_text(steps_of(spec))
+
+
+def test_a_task_stays_beside_the_group_that_feeds_it_however_many_are_stacked():
+    tasks = [{"id": "start"}]
+    for n in range(20):
+        tasks += [{"id": f"g{n}.t{m}", "group": f"g{n}", "upstream": ["start"]} for m in range(5)]
+        tasks.append({"id": f"after-g{n}", "upstream": [f"g{n}.t{m}" for m in range(5)]})
+    layout = layout_of(spec_of(tasks))
+    boxes = {step.id: box for step, box in layout.tasks}
+    for (name,), group in layout.groups:
+        assert group.y <= boxes[f"after-{name}"].y <= group.y + group.height

@@ -163,6 +163,8 @@ def _pack(group: _Block) -> None:
         columns = range(member.first, member.last + 1)
         member.top = max(middle - member.height / 2, *(floor[column] for column in columns))
         floor.update(dict.fromkeys(columns, member.top + member.height))
+        if member.members:  # or the tasks beside a stack of groups would fall behind it
+            middle = member.top + member.height / 2
         previous = member
     shift = min(member.top for member in members) - _GROUP_TITLE * bool(group.group)
     for member in members:
