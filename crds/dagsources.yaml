@@ -108,11 +108,19 @@ spec:
                 - 3
                 type: integer
                 description: The major version of Airflow to assume for files that do not show theirs.
+              workspace:
+                description: Folders that the tasks of one run share, for the Dags of Airflow files.
+                items:
+                  pattern: ^/.+
+                  type: string
+                maxItems: 16
+                type: array
               image:
                 type: string
-                description: The image that compiles the files and runs their tasks. By default the chart's Airflow image.
+                description: The image that compiles the files and runs the tasks of Airflow files. By default the chart's
+                  Airflow image.
               env:
-                description: Environment variables for compiling.
+                description: Environment variables for compiling, and for the tasks of Airflow files.
                 items:
                   properties:
                     name:
@@ -189,7 +197,7 @@ spec:
                 - type
               revision:
                 type: string
-                description: The commit, or the hash of the folder, that was last compiled.
+                description: The commit, or the hash of the folder, that was last read.
               lastSyncAt:
                 format: date-time
                 type: string
@@ -198,7 +206,20 @@ spec:
                 type: integer
                 description: How many Dags it supplies.
               errors:
-                description: The first 20 files that could not be compiled.
+                description: The first 20 problems that keep a file from being applied.
+                items:
+                  properties:
+                    file:
+                      description: The DAG file.
+                      type: string
+                    message:
+                      description: What is wrong with it.
+                      type: string
+                  type: object
+                maxItems: 20
+                type: array
+              warnings:
+                description: The first 20 things that were left out or work differently, as `kubedag validate` reports them.
                 items:
                   properties:
                     file:

@@ -31,10 +31,14 @@ def run(session: Session) -> None:
 
 def fetch(session: Session, source: dict[str, str]) -> Repository:
     """`source` is the Git model."""
-    if not shutil.which("git"):
-        raise BadCode("Fetching the Dag's code needs git, which is not installed")
-    session.mask(urlsplit(source["url"]).password or "")
-    return Repository(session.folder / "repository", source["url"], source.get("ref", "HEAD"), _environment(session))
+    env = _environment(session, source["url"])
+    return Repository(session.folder / "repository", source["url"], source.get("ref", "HEAD"), env)
+
+
+def glance(session: Session, source: dict[str, str]) -> str:
+    """Text that changes when the ref moves, at the cost of one small request. A commit's id gives none."""
+    env = _environment(session, source["url"])
+    return _git(env, "ls-remote", "--", source["url"], source.get("ref", "HEAD")).decode(errors="replace")
 
 
 class Repository:
@@ -56,7 +60,7 @@ class Repository:
         folder = os.path.normpath(f"/{path}").lstrip("/")
         plain = f"{self._env['GIT_DIR']}/files.tar"
         self._git("archive", f"--output={plain}", f"{self.commit}:{folder}")
-        too_large = BadCode("The Dag's code is over 32 MiB when packed. Set code.git.path to a smaller folder")
+        too_large = BadCode("The Dag's code is over 32 MiB when packed. Set git.path to a smaller folder")
         if os.path.getsize(plain) > archive.MAX_BYTES:
             raise too_large
         buffer = io.BytesIO()
@@ -70,13 +74,20 @@ class Repository:
         return buffer.getvalue()
 
     def _git(self, *arguments: str) -> bytes:
-        done = subprocess.run(["git", *arguments], env=self._env, capture_output=True, check=False)
-        if done.returncode:
-            raise BadCode(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return _git(self._env, *arguments)
 
 
-def _environment(session: Session) -> dict[str, str]:
+def _git(env: dict[str, str], *arguments: str) -> bytes:
+    done = subprocess.run(["git", *arguments], env=env, capture_output=True, check=False)
+    if done.returncode:
+        raise BadCode(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _environment(session: Session, url: str) -> dict[str, str]:
+    if not shutil.which("git"):
+        raise BadCode("Fetching the Dag's code needs git, which is not installed")
+    session.mask(urlsplit(url).password or "")
     env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
     folder = f"{session.secrets.folder}/{places.GIT}"
     secret = read_mount(folder)

@@ -79,7 +79,7 @@ def lay_out(job: Mapping[str, Any], api: str, *, own_image: bool) -> Layout:
         return Layout(Part(launchers.shell(with_sidecar=False), env), needs_result=False)
 
     # What the other kinds return fits in the termination message of `main`.
-    has_sidecar = job["xcom"] and job["kind"] not in OWN_IMAGE_KINDS
+    has_sidecar = job["xcom"] and job["kind"] not in (*OWN_IMAGE_KINDS, "sync")
     needs_library = job["kind"] == "python" and not own_image
     if needs_library and not has_sidecar:
         told[places.ENV_LIBRARY] = launchers.packed_library()
@@ -117,6 +117,7 @@ def _secret_mounts(job: Mapping[str, Any]) -> list[SecretMount]:
         valid = keys and sorted({key for key in keys if re.fullmatch(r"(?!\.$|\.\.)[-._a-zA-Z0-9]+", key)})
         if valid != []:
             mounts.append(SecretMount(secret, f"{places.SECRETS_FOLDER}/{folder}", valid))
-    if job["kind"] == "git" and job["spec"].get("secret"):
-        mounts.append(SecretMount(job["spec"]["secret"], f"{places.SECRETS_FOLDER}/{places.GIT}", None, optional=False))
+    git = {"git": job["spec"], "sync": job["spec"].get("git")}.get(job["kind"])
+    if git and git.get("secret"):
+        mounts.append(SecretMount(git["secret"], f"{places.SECRETS_FOLDER}/{places.GIT}", None, optional=False))
     return mounts

@@ -1,6 +1,5 @@
 """Packs a code folder into ConfigMaps, the same bytes for the same content."""
 
-import base64
 import gzip
 import hashlib
 import io
@@ -9,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 from kubedag.airflow.folder import CodeFolder
+from kubedag.engine.configmap_code import config_maps_of
 from kubedag.resources.values import Json
 
 MAX_BYTES = 32 * 2**20
@@ -41,16 +41,4 @@ def pack(code: CodeFolder, leave_out: Path | None = None) -> bytes:
 
 def config_maps(archive: bytes) -> list[Json]:
     """The first is the one that `code.configMap` names."""
-    name = f"code-{hashlib.sha256(archive).hexdigest()[:20]}"
-    chunks = [archive[at : at + CHUNK_BYTES] for at in range(0, len(archive), CHUNK_BYTES)]
-    return [
-        {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": f"{name}-{index}" if index else name, "labels": {"kubedag.dev/code": name}},
-            "immutable": True,
-            **({} if index else {"data": {"kubedag-chunks": str(len(chunks))}}),
-            "binaryData": {"kubedag-archive": base64.b64encode(chunk).decode()},
-        }
-        for index, chunk in enumerate(chunks)
-    ]
+    return config_maps_of(archive, f"code-{hashlib.sha256(archive).hexdigest()[:20]}", CHUNK_BYTES)

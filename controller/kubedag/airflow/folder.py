@@ -82,7 +82,7 @@ def visible_files(folder: Path) -> Iterator[Path]:
 def _walk(folder: Path, rules: "Rules") -> Iterator[Path]:
     rules = rules + _rules(folder, folder / ".gitignore")
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__pycache__" or _is_ignored(path, rules):
+        if path.name.startswith(".") or path.name in ("__pycache__", "lost+found") or _is_ignored(path, rules):
             continue
         if path.is_symlink() or path.is_file():
             yield path

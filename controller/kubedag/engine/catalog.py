@@ -87,6 +87,14 @@ class Catalog(Part):
             self.engine.scheduler.poke(dag)
             self.services.save_dag(dag)
 
+    def load_hidden(self, dag: Dag, raw_spec: object) -> Version:
+        """Gives a Dag that is not present a version to run. Raises Conflict."""
+        if problem := self._load(dag, _version_hash(raw_spec), raw_spec):
+            raise Conflict(*problem)
+        self.journal.save(dag)
+        assert dag.current
+        return dag.current
+
     async def wait_for(self, namespace: str, name_or_id: str) -> tuple[Dag, Version]:
         while True:
             try:

@@ -54,6 +54,14 @@ class CodePins(Part):
             )
         return digest
 
+    def config_maps_in_use(self, namespace: str) -> set[str]:
+        """Those that a run in progress, or one that began now, may have to read."""
+        versions = [run.pinned for run in self.engine.runs.open.values() if run.namespace == namespace]
+        versions += [
+            dag.current for dag in self.engine.catalog.dags.values() if dag.namespace == namespace and dag.current
+        ]
+        return {code.config_map for version in versions if (code := version.spec.code) and code.config_map}
+
     @staticmethod
     def for_job(run: Run) -> Json | None:
         return {key: value for key, value in (run.code or {}).items() if key in ("archive", "path")} or None

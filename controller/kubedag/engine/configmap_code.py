@@ -12,6 +12,7 @@ from kubedag.resources.values import Json
 
 ARCHIVE_KEY = "kubedag-archive"
 CHUNKS_KEY = "kubedag-chunks"
+CODE_LABEL = "kubedag.dev/code"
 MAX_CHUNKS = 512
 MAX_ARCHIVE_BYTES = 32 * 2**20
 
@@ -19,6 +20,22 @@ MAX_ARCHIVE_BYTES = 32 * 2**20
 def contents_of(config_map: Json) -> dict[str, bytes]:
     texts = {key: value.encode() for key, value in (config_map.get("data") or {}).items()}
     return texts | {key: base64.b64decode(value or "") for key, value in (config_map.get("binaryData") or {}).items()}
+
+
+def config_maps_of(archive: bytes, name: str, chunk_bytes: int) -> list[Json]:
+    """The first is the one that `code.configMap` names."""
+    chunks = [archive[at : at + chunk_bytes] for at in range(0, len(archive), chunk_bytes)]
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": f"{name}-{index}" if index else name, "labels": {CODE_LABEL: name}},
+            "immutable": True,
+            **({} if index else {"data": {CHUNKS_KEY: str(len(chunks))}}),
+            "binaryData": {ARCHIVE_KEY: base64.b64encode(chunk).decode()},
+        }
+        for index, chunk in enumerate(chunks)
+    ]
 
 
 async def archive_of(name: str, find: Callable[[str], Awaitable[Json | None]]) -> bytes:

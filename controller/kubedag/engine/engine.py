@@ -24,6 +24,7 @@ from kubedag.engine.runtime import Runtime
 from kubedag.engine.scheduler import Scheduler
 from kubedag.engine.services import Services, run_view
 from kubedag.engine.settings import Settings
+from kubedag.engine.syncs import Syncs
 from kubedag.engine.task_calls import TaskCalls
 from kubedag.engine.tasks import Tasks
 from kubedag.engine.variables import Variables
@@ -49,6 +50,7 @@ class Engine:
         self.backfills = Backfills(self)
         self.runs = Runs(self)
         self.code = CodePins(self)
+        self.syncs = Syncs(self)
         self.tasks = Tasks(self)
         self.expansion = Expansion(self)
         self.podless = Podless(self)
@@ -92,6 +94,7 @@ class Engine:
         await self.services.runtime.sweep(set(self.attempts.live))
         self.services.is_started, self.started_at = True, self.services.now()
         self.restore.resume_all()
+        self.syncs.abandon_all()
         for dag in self.catalog.dags.values():
             self.scheduler.poke(dag)
         self.retention.start()
@@ -127,7 +130,7 @@ class Engine:
         return [key for key, dag in self.catalog.dags.items() if dag.is_present]
 
     def open_runs(self) -> list[RunView]:
-        return [run_view(run) for run in self.runs.open.values()]
+        return [run_view(run) for run in self.runs.open.values() if not run.ref.source]
 
     def backfill_uids(self) -> list[str]:
         return list(self.backfills.known)

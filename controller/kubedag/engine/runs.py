@@ -11,7 +11,6 @@ from kubedag.core.states import ENDED, FAILURES, FINISHED, RunState, RunType, Ta
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.part import Part
 from kubedag.engine.records import Dag, Run, TaskInstance, Version
-from kubedag.engine.services import run_view
 from kubedag.resources.values import Json, format_duration
 
 if TYPE_CHECKING:
@@ -122,7 +121,7 @@ class Runs(Part):
             counts[was] -= 1
         run.counts = {state: count for state, count in counts.items() if count}
         run.message = ""
-        self.services.tell("run_changed", run_view(run))
+        self.services.tell_of_run(run)
         self.services.wake(run.namespace, run.dag, task.task_id)
 
     def show_wait(self, task: TaskInstance, why: str) -> None:

@@ -9,6 +9,8 @@ from typing import Protocol
 from kubedag.resources.dag import Code, Workspace
 from kubedag.resources.values import Json
 
+SOURCE_PREFIX = "source:"  # no resource's name has a colon
+
 
 @dataclass(frozen=True, slots=True)
 class RunRef:
@@ -16,6 +18,11 @@ class RunRef:
     namespace: str
     dag: str
     name: str  # of its DagRun
+
+    @property
+    def source(self) -> str | None:
+        """The DagSource that this run reads, if it is no run of a user's Dag."""
+        return self.dag.removeprefix(SOURCE_PREFIX) if self.dag.startswith(SOURCE_PREFIX) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,11 +93,14 @@ class Services:
 
     def save_run(self, run: Run) -> None:
         self.journal.save(run)
-        self.tell("run_changed", run_view(run))
+        self.tell_of_run(run)
+
+    def tell_of_run(self, run: Run) -> None:
+        self.tell("sync_changed" if run.ref.source else "run_changed", run_view(run))
 
     def save_task(self, task: TaskInstance) -> None:
         self.journal.save(task)
-        if self.observers:
+        if self.observers and not task.parent.ref.source:
             view = TaskView(
                 task.parent.ref,
                 task.task_id,

@@ -19,6 +19,8 @@ from kubedag.engine.runtime import Refused
 from kubedag.resources.values import Json
 from kubedag.store import lookups, xcoms
 
+_MAX_UPLOADS = 256 << 20
+_ROW_BYTES = 16 << 10  # what an upload counts for at the least
 _MAX_RUNS = 1000
 _METHODS = (
     *("xcom_pull", "variable_get", "variable_set", "variable_delete", "task_states"),
@@ -175,7 +177,11 @@ class TaskCalls(Part):
     async def code_put(self, task: Any, /, data: str) -> str:
         if task.kind not in ("git", "sync"):
             raise LookupError("only the pods that fetch code may store it")
-        digest = self.engine.code.keep(task.parent.namespace, base64.b64decode(data))
+        archive = base64.b64decode(data)
+        task.note(uploaded=(task.noted("uploaded") or 0) + len(archive) + _ROW_BYTES)
+        if task.noted("uploaded") > _MAX_UPLOADS:
+            raise LookupError(f"one pod may store at most {_MAX_UPLOADS >> 20} MiB of code")
+        digest = self.engine.code.keep(task.parent.namespace, archive)
         await self.journal.committed()
         return digest
 

@@ -88,6 +88,9 @@ class Observer:
     def run_changed(self, run: RunView) -> None:
         """Also called when only the counts change, and for each open run at start."""
 
+    def sync_changed(self, run: RunView) -> None:
+        """The only word of a run that reads a DagSource."""
+
     def task_changed(self, task: TaskView) -> None:
         pass
 

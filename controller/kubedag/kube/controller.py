@@ -99,7 +99,7 @@ class Controller:
             client,
             config,
             task_api=(service.host, TASK_PORT),
-            owner_of=lambda run: operator.runs.owner_of(run),
+            owner_of=lambda run: operator.owner_of(run),
             may_create=lease.is_held,
         )
         stack.push_async_callback(runtime.close)

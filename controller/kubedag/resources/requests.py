@@ -1,6 +1,6 @@
 """The resources that ask for runs, limit them, or supply Dags: DagRun, Backfill, Pool and DagSource."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -60,9 +60,11 @@ class DagSourceSpec(OneOf):
     """How often to look for changes, 60s by default."""
     dialect: Dialect | None = None
     """The major version of Airflow to assume for files that do not show theirs."""
+    workspace: list[Annotated[str, Field(pattern=r"^/.+")]] = Field([], max_length=16)
+    """Folders that the tasks of one run share, for the Dags of Airflow files."""
     image: str | None = None
-    """The image that compiles the files and runs their tasks. By default the chart's Airflow image."""
+    """The image that compiles the files and runs the tasks of Airflow files. By default the chart's Airflow image."""
     env: list[EnvVar] = []
-    """Environment variables for compiling."""
+    """Environment variables for compiling, and for the tasks of Airflow files."""
     resources: Resources | None = None
     """CPU and memory for compiling."""

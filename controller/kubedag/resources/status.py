@@ -114,10 +114,12 @@ class SourceError(Model):
 
 class DagSourceStatus(Status):
     revision: str | None = None
-    """The commit, or the hash of the folder, that was last compiled."""
+    """The commit, or the hash of the folder, that was last read."""
     last_sync_at: Time | None = None
     """When the source was last read."""
     dags: int | None = None
     """How many Dags it supplies."""
     errors: list[SourceError] = Field([], max_length=MAX_SOURCE_ERRORS)
-    """The first 20 files that could not be compiled."""
+    """The first 20 problems that keep a file from being applied."""
+    warnings: list[SourceError] = Field([], max_length=MAX_SOURCE_ERRORS)
+    """The first 20 things that were left out or work differently, as `kubedag validate` reports them."""

@@ -92,6 +92,11 @@ def archive(connection: Connection, namespace: str, digest: str) -> bytes | None
     return connection.execute(select(archives.c.data).filter_by(namespace=namespace, digest=digest)).scalar()
 
 
+def task_failure(connection: Connection, run: int, task_id: str) -> str:
+    row = connection.execute(select(tasks.c.reason, tasks.c.message).filter_by(run=run, task_id=task_id)).one()
+    return str(row.message or row.reason)
+
+
 def tick_states(
     connection: Connection, namespace: str, dag: str, first: datetime, last: datetime
 ) -> dict[datetime, str]:

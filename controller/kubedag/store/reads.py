@@ -57,6 +57,8 @@ def page_of_runs(
     """Latest first, and the `before` of the next page."""
     wanted = {"namespace": namespace, "dag": dag, "state": state, "name": name}
     query = select(*_LISTED).filter_by(**{column: value for column, value in wanted.items() if value is not None})
+    if dag is None:
+        query = query.where(~runs.c.dag.contains(":"))  # the runs that read DagSources
     if before is not None:
         query = query.where(runs.c.id < before)
     found = _latest_first(fetch_dicts(connection, query.order_by(runs.c.id.desc()).limit(limit + 1)))

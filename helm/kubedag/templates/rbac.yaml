@@ -15,6 +15,9 @@
   resources: [pods/log, configmaps, serviceaccounts]
   verbs: [get]
 - apiGroups: [""]
+  resources: [configmaps] # a DagSource's code
+  verbs: [create, list, delete]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch, list]
 - apiGroups: [""]

@@ -1,13 +1,12 @@
 """Dags: the spec, the pause annotation and the mirror go to the engine, and its verdict comes back as status."""
 
 import logging
-from collections.abc import Callable
 from datetime import datetime
 
 from kubedag.engine.views import DagView, Mirror, RunView
 from kubedag.kube.operator.conditions import Phase, Report, condition, shorten, timestamp
 from kubedag.kube.operator.objects import Key, annotation
-from kubedag.kube.operator.reconciler import Reconciler, Tools
+from kubedag.kube.operator.reconciler import OWN_NAMESPACE, Reconciler, Tools
 from kubedag.resources.dag import PAUSED_ANNOTATION
 from kubedag.resources.values import Json
 
@@ -20,9 +19,8 @@ _SWITCH = {None: None, "true": True, "false": False}
 class DagReconciler(Reconciler):
     kind = "Dag"
 
-    def __init__(self, tools: Tools, removed: Callable[[Key], None]) -> None:
+    def __init__(self, tools: Tools) -> None:
         super().__init__(tools)
-        self._removed = removed
         self.views: dict[Key, DagView] = {}
         self._applied: dict[Key, object] = {}
         self._last_runs: dict[Key, RunView] = {}
@@ -31,6 +29,9 @@ class DagReconciler(Reconciler):
     def dag_changed(self, dag: DagView) -> None:
         self.views[dag.namespace, dag.name] = dag
         self.queue.add((dag.namespace, dag.name))
+
+    def dag_removed(self, dag: DagView) -> None:
+        self.views.pop((dag.namespace, dag.name), None)
 
     def run_changed(self, run: RunView) -> None:
         key = (run.ref.namespace, run.ref.dag)
@@ -50,21 +51,16 @@ class DagReconciler(Reconciler):
             self.queue.add(key)
 
     async def reconcile(self, key: Key) -> None:
-        body, config = self.objects.get(key), self.tools.config
-        is_refused = key[0] == config.namespace and not config.watch_namespaces
+        body, is_refused = self.objects.get(key), self.is_refused(key)
         if body is None or is_refused:
             if key in self._applied:
                 self.engine.remove_dag(*key)
                 del self._applied[key]
-                await self.engine.settled()
-                self._removed(key)
-            self.views.pop(key, None)
             self._last_runs.pop(key, None)
         if body is None:
             self._warned.pop(key, None)
         elif is_refused:
-            why = "Its tasks could read the controller's Secrets and database. Apply it in another namespace."
-            self._report(key, body, Report(Phase.STALLED, "ControllerNamespace", why, {}))
+            self._report(key, body, OWN_NAMESPACE)
         else:
             await self._apply(key, body)
             if view := self.views.get(key):

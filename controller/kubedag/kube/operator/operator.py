@@ -3,28 +3,37 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from kubedag.engine.runtime import RunRef
 from kubedag.kube.operator.backfills import BackfillReconciler
 from kubedag.kube.operator.dags import DagReconciler
 from kubedag.kube.operator.pools import PoolReconciler
 from kubedag.kube.operator.queue import WorkQueue
 from kubedag.kube.operator.reconciler import Reconciler, Tools
 from kubedag.kube.operator.runs import RunReconciler
+from kubedag.kube.operator.sources import SourceReconciler
 from kubedag.kube.operator.watcher import Watcher
+from kubedag.resources.values import Json
 
 
 class Operator:
     def __init__(self, tools: Tools) -> None:
         self.tools = tools
         self.runs = RunReconciler(tools)
-        self.dags = DagReconciler(tools, self.runs.dag_removed)
+        self.dags = DagReconciler(tools)
+        pools = PoolReconciler(tools)
+        self.sources = SourceReconciler(tools, {"Dag": self.dags.objects, "Pool": pools.objects})
         # At start each kind is applied before the next, so that a run finds its Dag and its pools.
-        self.reconcilers: list[Reconciler] = [PoolReconciler(tools), self.dags, self.runs, BackfillReconciler(tools)]
+        self.reconcilers: list[Reconciler] = [pools, self.dags, self.runs, BackfillReconciler(tools), self.sources]
         self.watcher = Watcher(tools.client, tools.config, [reconciler.objects for reconciler in self.reconcilers])
 
     @property
     def queues(self) -> list[WorkQueue[Any]]:
         status = self.tools.status
         return [status.urgent, status.patient, *(reconciler.queue for reconciler in self.reconcilers)]
+
+    async def owner_of(self, run: RunRef) -> Json | None:
+        """The owner reference for a run's pods."""
+        return self.sources.owner_of(run) if run.source else await self.runs.owner_of(run)
 
     async def catch_up(self, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
         """Returns when the engine has heard of everything in a first listing. What it spawns runs for ever."""

@@ -8,13 +8,20 @@ from kubedag.engine.engine import Engine
 from kubedag.engine.views import Observer
 from kubedag.kube.client import Client
 from kubedag.kube.config import Config
-from kubedag.kube.operator.conditions import Report
+from kubedag.kube.operator.conditions import Phase, Report
 from kubedag.kube.operator.events import Events
 from kubedag.kube.operator.objects import Key, Objects
 from kubedag.kube.operator.queue import WorkQueue
 from kubedag.kube.operator.status import StatusWriter
 from kubedag.resources.values import Json
 from kubedag.store.store import Store
+
+OWN_NAMESPACE = Report(
+    Phase.STALLED,
+    "ControllerNamespace",
+    "Its pods could read the controller's Secrets and database. Apply it in another namespace.",
+    {},
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +52,10 @@ class Reconciler(Observer, ABC):
     @abstractmethod
     async def reconcile(self, key: Key) -> None:
         """The object may be gone. An exception means that this key is tried again later."""
+
+    def is_refused(self, key: Key) -> bool:
+        """Whether it gets the status OWN_NAMESPACE, and no pods."""
+        return key[0] == self.tools.config.namespace and not self.tools.config.watch_namespaces
 
     def publish(self, body: Json, report: Report, may_wait: bool = False) -> None:
         self.tools.status.publish(self.objects, body, report, may_wait)

@@ -1,0 +1,136 @@
+"""Turns a DagSource's folder into the Dags and Pools that it supplies, and stores them with their code."""
+
+import asyncio
+import base64
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kubedag.agent.errors import BadCode
+from kubedag.agent.session import Session
+from kubedag.airflow.archive import TooLarge, pack
+from kubedag.airflow.compiler import CompileError, compile_paths
+from kubedag.airflow.folder import CodeFolder, dag_files
+from kubedag.engine.configmap_code import archive_of
+from kubedag.engine.runtime import Refused
+from kubedag.resources.check_manifest import check_manifest
+from kubedag.resources.loader import Finding, Manifest, load
+from kubedag.resources.problems import Problem
+from kubedag.resources.status import SourceError
+from kubedag.resources.supply import MAX_RESOURCES, Supplied, Supply
+from kubedag.resources.values import Json
+
+
+def upload_supply(session: Session, folder: Path, variables: dict[str, str]) -> str:
+    """Returns the digest under which the controller finds it."""
+    reader = _Reader(session, folder)
+    try:
+        reader.read_manifests()
+        if dag_files(folder):
+            reader.compile(Path(session.folder.write("variables.json", json.dumps(variables).encode())))
+    except (CompileError, TooLarge) as error:
+        raise BadCode(str(error)) from None
+    if len(reader.resources) > MAX_RESOURCES:
+        raise BadCode(f"The folder defines over {MAX_RESOURCES:,} Dags and Pools. Split it among several DagSources")
+    supply = Supply(resources=list(reader.resources.values()), errors=reader.errors, warnings=reader.warnings)
+    return reader.upload(supply.model_dump_json().encode())
+
+
+@dataclass
+class _Reader:
+    session: Session
+    folder: Path
+    resources: dict[tuple[str, str], Supplied] = field(default_factory=dict)
+    errors: list[SourceError] = field(default_factory=list)
+    warnings: list[SourceError] = field(default_factory=list)
+    _archives: dict[CodeFolder, str] = field(default_factory=dict)
+
+    def read_manifests(self) -> None:
+        loaded = load(self.folder)
+        for finding in loaded.findings:
+            self._report(finding)
+        maps = [each for each in loaded.others if each.body.get("kind") == "ConfigMap"]
+        named = {
+            str(meta.get("name")): each.body for each in maps if isinstance(meta := each.body.get("metadata"), dict)
+        }
+        manifest_files = {each.file for each in loaded.manifests} | {each.file for each in loaded.findings}
+        others = [path for path in CodeFolder(self.folder).files() if path not in manifest_files]
+        with_code = {parent for path in others for parent in path.parents}
+        for manifest in loaded.manifests:
+            problems = check_manifest(manifest.body)[1] or self._objections(manifest.body)
+            for problem in problems:
+                self._report(manifest.locate(problem))
+            if problems:
+                continue
+            try:
+                self._add(manifest, self._code_of(manifest, named, manifest.file.parent in with_code))
+            except (Refused, AttributeError, TypeError, ValueError) as error:
+                self._tell(self.errors, manifest.file, f"the ConfigMap with its code cannot be read: {error}")
+
+    def compile(self, variables: Path) -> None:
+        spec = self.session.spec
+        options = {"workspace": spec.get("workspace"), "image": spec.get("image")}
+        for report in compile_paths([self.folder], spec.get("dialect"), variables, **options):
+            for error in report.errors:
+                self._tell(self.errors, report.path, error)
+            for note in report.notes:
+                self._tell(self.warnings, report.path, note)
+            for body in report.manifests:
+                is_dag = body["kind"] == "Dag"
+                if is_dag and spec.get("env"):  # its tasks import the file again
+                    defaults = body["spec"].setdefault("defaults", {})
+                    defaults["env"] = spec["env"] + defaults.get("env", [])
+                self._add(Manifest(report.path, body), self._archive(report.code) if is_dag else None)
+
+    def upload(self, data: bytes) -> str:
+        return str(self.session.api.call("code_put", data=base64.b64encode(data).decode()))
+
+    def _objections(self, body: Json) -> list[Problem]:
+        if body["kind"] not in ("Dag", "Pool"):
+            return [Problem(("kind",), "left out, since a DagSource applies only Dags and Pools", is_warning=True)]
+        own = self.session.context["namespace"]
+        if (body["metadata"].get("namespace") or own) != own:
+            return [Problem(("metadata", "namespace"), f"this DagSource supplies only the namespace {own}")]
+        return []
+
+    def _code_of(self, manifest: Manifest, config_maps: dict[str, Json], has_files: bool) -> str | None:
+        """As under `kubedag run`: a ConfigMap beside the manifest or, where it names no code, its own folder."""
+
+        async def find(name: str) -> Json | None:
+            return config_maps.get(name)
+
+        if manifest.body["kind"] != "Dag":
+            return None
+        if not (code := manifest.body["spec"].get("code")):
+            return self._archive(CodeFolder(manifest.file.parent)) if has_files else None
+        if code.get("configMap") in config_maps:
+            return self.upload(asyncio.run(archive_of(code["configMap"], find)))
+        return None
+
+    def _archive(self, code: CodeFolder) -> str:
+        if code not in self._archives:
+            self._archives[code] = self.upload(pack(code))
+        return self._archives[code]
+
+    def _add(self, manifest: Manifest, archive: str | None) -> None:
+        kind, metadata = manifest.body["kind"], manifest.body["metadata"]
+        given = {
+            name: {key: value or "" for key, value in (metadata.get(name) or {}).items()}
+            for name in ("labels", "annotations")
+        }
+        file, spec = self._name(manifest.file), manifest.body["spec"]
+        new = Supplied(file=file, kind=kind, name=metadata["name"], spec=spec, archive=archive, **given)
+        first = self.resources.setdefault((kind, new.name), new)
+        if first is not new and (kind == "Dag" or first.spec != new.spec):
+            self._tell(self.errors, manifest.file, f'the {kind} "{new.name}" is already defined in {first.file}')
+
+    def _report(self, finding: Finding) -> None:
+        message = f"line {finding.line}: {finding.problem}" if finding.line else str(finding.problem)
+        self._tell(self.warnings if finding.problem.is_warning else self.errors, finding.file, message)
+
+    def _tell(self, found: list[SourceError], file: Path, message: str) -> None:
+        message = message.replace(f"{self.folder}/", "").encode(errors="replace").decode()
+        found.append(SourceError(file=self._name(file), message=message))
+
+    def _name(self, file: Path) -> str:
+        return str(file.relative_to(self.folder)).encode(errors="replace").decode()

@@ -1,0 +1,85 @@
+"""The `sync` job: reads a DagSource, and compiles it if it has changed.
+
+Most syncs find no change, so this module imports little, and stops at the first sign of that.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+from kubedag.agent import archive, git, xcom
+from kubedag.agent.errors import BadCode
+from kubedag.agent.secrets import read_mount
+from kubedag.agent.session import Session
+from kubedag.airflow.folder import CodeFolder
+
+MAX_BYTES = 32 * 2**20
+
+
+def run(session: Session) -> None:
+    spec, known = session.spec, session.spec.get("known", {})
+    variables = read_mount(spec["variables"])
+    source = spec.get("git")
+    glance = _digest(git.glance(session, source), variables) if source else None
+    if glance and glance == known.get("glance"):
+        session.xcom_push(xcom.RETURN_VALUE, known)
+        return
+
+    # A folder named `dags` keeps that name, since its files may import from `dags`.
+    is_dags = Path(source.get("path", "") if source else spec["folder"]).name == "dags"
+    copy = Path(session.folder.path, "source").resolve() / ("dags" if is_dags else "files")
+    commit = None
+    if source:
+        repository = git.fetch(session, source)
+        archive.unpack(repository.pack(source.get("path", "")), str(copy))
+        commit = repository.commit
+    else:
+        _copy(Path(spec["folder"]), copy)  # so that what is compiled is what is shipped, whatever is written meanwhile
+    files = [(str(path.relative_to(copy)), _describe(path)) for path in _files(copy)]
+    content = _digest(files, variables)
+    if content == known.get("content"):
+        supply = known["supply"]
+    else:
+        from kubedag.airflow.supply import upload_supply
+
+        supply = upload_supply(session, copy, variables)
+    receipt = {"glance": glance, "content": content, "revision": commit or _digest(files)[:12], "supply": supply}
+    session.xcom_push(xcom.RETURN_VALUE, receipt)
+
+
+def _files(folder: Path) -> list[Path]:
+    """Those that are shipped, and the hidden ones that decide which are loaded."""
+    files = CodeFolder(folder).files()
+    folders = {folder / parent for path in files for parent in path.relative_to(folder).parents}
+    files += sorted(path for each in folders if (path := each / ".airflowignore").is_file())
+    if not files:  # more likely a volume that has yet to be filled than a wish to delete every Dag
+        raise BadCode("The folder holds no files")
+    if sum(path.stat().st_size for path in files) > MAX_BYTES:
+        raise BadCode(f"The folder holds over {MAX_BYTES >> 20} MiB. Name a smaller one, or list some in .gitignore")
+    return files
+
+
+def _copy(folder: Path, target: Path) -> None:
+    try:
+        folder = folder.resolve(strict=True)
+        for path in _files(folder):
+            copy = target / path.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+            copy.chmod(0o755 if _is_executable(path) else 0o644)
+    except OSError as error:
+        raise BadCode(f"The volume cannot be read: {error}") from None
+
+
+def _describe(path: Path) -> tuple[str, bool]:
+    return hashlib.sha256(path.read_bytes()).hexdigest(), _is_executable(path)
+
+
+def _is_executable(path: Path) -> bool:
+    return bool(os.stat(path).st_mode & 0o100)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

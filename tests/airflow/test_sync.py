@@ -1,0 +1,109 @@
+"""The `sync` job as a process, on real repositories and folders. They hold manifests, which need no Airflow."""
+
+import base64
+import hashlib
+import io
+import json
+import tarfile
+
+import pytest
+
+from kubedag.airflow.archive import config_maps, pack
+from kubedag.airflow.folder import CodeFolder
+from kubedag.resources.supply import Receipt, Supply
+from tests.agent.harness import CONTEXT, Pod, TaskApi, job_of, values
+from tests.e2e.support.dags import dag, dag_run, manifest
+from tests.e2e.support.repository import Repository
+
+
+class Source:
+    def __init__(self, root, api):
+        self.root, self.api, self.stored, self.count = root, api, {}, 0
+        self.repository = Repository(root / "repository")
+        api.methods["code_put"] = self._put
+
+    def _put(self, data):
+        digest = hashlib.sha256(data.encode()).hexdigest()
+        self.stored[digest] = base64.b64decode(data)
+        return {"result": digest}
+
+    def attempt(self, **spec):
+        self.count += 1
+        self.api.calls.clear()
+        (folder := self.root / str(self.count)).mkdir()
+        where = {} if "folder" in spec else {"git": {"url": f"file://{self.repository.path}", "path": "flows"}}
+        spec = {"variables": str(self.root / "variables")} | where | spec
+        return Pod(folder, self.api).run(job_of("sync", spec, context=CONTEXT | {"namespace": "team"}))
+
+    def sync(self, known=None, **spec):
+        outcome = self.attempt(**spec, **({"known": known.model_dump()} if known else {}))
+        assert outcome.verdict == "success", outcome.message
+        receipt = Receipt.model_validate(values(outcome)["return_value"])
+        return receipt, Supply.model_validate_json(self.stored[receipt.supply])
+
+    def files(self, resource):
+        with tarfile.open(fileobj=io.BytesIO(self.stored[resource.archive])) as archive:
+            return sorted(archive.getnames())
+
+
+@pytest.fixture
+def source(tmp_path):
+    with TaskApi() as api:
+        yield Source(tmp_path, api)
+        api.shutdown()
+
+
+def test_a_folder_is_compiled_again_only_when_its_files_or_the_variables_change(source):
+    commit = source.repository.commit({"flows/a.json": dag("a")})
+    first, supply = source.sync()
+    assert (first.revision, [each.name for each in supply.resources]) == (commit, ["a"])
+    assert source.sync(first)[0] == first and not source.api.calls
+
+    commit = source.repository.commit({"README": "outside the folder"})
+    moved, _ = source.sync(first)
+    assert moved.revision == commit and not source.api.calls
+
+    (source.root / "variables").mkdir()
+    (source.root / "variables/region").write_text("eu")
+    assert source.sync(moved)[0].content != moved.content and source.api.calls
+
+
+def test_each_file_that_cannot_be_applied_is_named_and_the_rest_are_supplied(source):
+    foreign = dag("foreign")
+    foreign["metadata"]["namespace"] = "other"
+    files = {
+        "a.json": dag("a"),
+        "broken.yaml": "apiVersion: kubedag.dev/v1alpha1\nkind: Dag\nspec: [",
+        "copy.json": dag("a"),
+        "foreign.json": foreign,
+        "pool.json": manifest("Pool", "database", slots=2),
+        "run.json": dag_run("once", "a"),
+    }
+    source.repository.commit({f"flows/{name}": content for name, content in files.items()})
+    _, supply = source.sync()
+    assert [(each.kind, each.file, each.archive) for each in supply.resources] == [
+        ("Dag", "a.json", None),
+        ("Pool", "pool.json", None),
+    ]
+    assert [each.file for each in supply.errors] == ["broken.yaml", "copy.json", "foreign.json"]
+    assert [each.file for each in supply.warnings] == ["run.json"]
+
+
+def test_a_manifest_on_a_volume_gets_its_folder_or_its_config_map_and_no_hidden_file(source, tmp_path):
+    (packed := tmp_path / "packed").mkdir()
+    (packed / "helper.py").write_text("")
+    [chunk] = config_maps(pack(CodeFolder(packed)))
+    compiled = dag("compiled", code={"configMap": chunk["metadata"]["name"]})
+    files = {"own/dag.json": dag("own"), "own/load.sh": "true", "own/.env": "KEY=1", "lost+found/x": ""}
+    source.repository.commit(files | {"compiled.yaml": f"{json.dumps(chunk)}\n---\n{json.dumps(compiled)}"})
+    _, supply = source.sync(folder=str(source.repository.path))
+    found = {each.name: source.files(each) for each in supply.resources}
+    assert found == {"compiled": ["helper.py"], "own": ["dag.json", "load.sh"]}
+
+
+def test_a_source_that_is_missing_or_empty_fails_and_so_prunes_nothing(source, tmp_path):
+    (tmp_path / "empty").mkdir()
+    source.repository.commit({"elsewhere/a.json": dag("a")})
+    assert "holds no files" in source.attempt(folder=str(tmp_path / "empty")).message
+    assert "cannot be read" in source.attempt(folder=str(tmp_path / "missing")).message
+    assert "flows" in source.attempt().message
