@@ -61,6 +61,7 @@ cluster-down: ## Stop the local cluster and delete its state
 bench: IMAGES = kubedag
 bench: .venv/installed cluster ## The benchmarks; BENCH="chain -o json" passes arguments
 	@.venv/bin/python -m benchmarks $(BENCH)
+	@$(if $(BENCH),true,.venv/bin/python -m benchmarks.reads)
 
 crds: ## Generate crds/, its copy in the chart and the reference tables from the models
 	.venv/bin/python -m kubedag.resources.crd crds

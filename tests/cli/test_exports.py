@@ -17,6 +17,7 @@ FIELDS = {"conn_type": "postgres", "host": "db", "login": "etl", "password": "p#
         ("c.json", "\ufeff" + json.dumps({"db": "postgres://etl:p%23%27w@db:5432"})),
         ("c.yaml", "db:\r\n  conn_type: postgres\r\n  host: db\r\n  password: p#'w\r\n  port: 5432\r\n"),
         ("c.env", "# exported\ndb=postgres://etl:p%23%27w@db:5432\n"),
+        ("c.env", 'db = "postgres://etl:p%23%27w@db:5432"  # checked\n'),
         ("c.env", f"db={json.dumps(FIELDS)}\n"),
         (".env", "OTHER=1\nexport AIRFLOW_CONN_DB='postgres://etl:p%23%27w@db:5432'\n"),
     ],

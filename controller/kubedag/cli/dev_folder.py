@@ -1,6 +1,7 @@
 """Notices edits in the folder of `kubedag dev`, and compiles again only the Airflow files that they may affect."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,10 +46,10 @@ class Folder:
 
     def _look(self) -> dict[Path, tuple[int, int]]:
         stamps = {}
-        home = (
-            self._path / self._home.relative_to(top) if self._home.is_relative_to(top := self._path.resolve()) else None
-        )
-        files = [file for file in files_in(self._path) if file.suffix.lower() in _WATCHED and home not in file.parents]
+        home = f"{self._path / os.path.relpath(self._home, self._path.resolve())}{os.sep}"
+        files = [
+            file for file in files_in(self._path) if str(file).endswith(_WATCHED) and not str(file).startswith(home)
+        ]
         for file in filter(None, [*files, self._variables_file]):
             with suppress(OSError):
                 status = file.stat()

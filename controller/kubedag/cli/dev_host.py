@@ -16,6 +16,7 @@ from kubedag.local.desk import Desk
 from kubedag.local.session import LocalSession
 from kubedag.resources.access import Identity, Right
 from kubedag.resources.entries import Edits, Entry, Shelf, edited
+from kubedag.resources.loader import NOTE
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import Json
 
@@ -81,7 +82,7 @@ class DevHost:
                 "is_warning": each.problem.is_warning,
             }
             for each in self._sources.findings
-            if each.problem.reason != "CompileNote"
+            if each.problem.reason != NOTE
         ]
 
     async def catch_up(self, namespace: str, dag: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -100,21 +101,25 @@ def _load_yaml(text: str) -> object:
 
 
 def _env_lines(path: Path, text: str, prefix: str) -> dict[str, str]:
-    """Airflow writes `id=value` with no quoting, so a `#` or a quote inside a value is part of it."""
-    found, given_to_airflow = {}, {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        key, equals, value = line.strip().removeprefix("export ").partition("=")
-        if not equals:
-            raise CliError(f"{path}:{number}: write KEY=VALUE")
-        found[key.strip()] = value
-    # A file of environment variables is another thing: it has a shell's quotes, and settings that are not ours.
-    if any(key.startswith((CONNECTION_PREFIX, VARIABLE_PREFIX)) for key in found):
-        from dotenv import dotenv_values
+    from dotenv import dotenv_values
 
-        for name, each in dotenv_values(stream=io.StringIO(text), interpolate=False).items():
-            if name.startswith(prefix) and each is not None:
-                given_to_airflow[name.removeprefix(prefix).lower()] = each
-        return given_to_airflow
+    def parsed(lines: str) -> dict[str, str]:
+        values = dotenv_values(stream=io.StringIO(lines), interpolate=False)
+        return {name: value for name, value in values.items() if value is not None}
+
+    # A file of environment variables also has settings that are not ours.
+    if re.search(rf"^\s*(export +)?({CONNECTION_PREFIX}|{VARIABLE_PREFIX})", text, re.MULTILINE):
+        named = {name: value for name, value in parsed(text).items() if name.startswith(prefix)}
+        return {name.removeprefix(prefix).lower(): value for name, value in named.items()}
+    found = {}
+    for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), 1):
+        key, _, value = line.partition("=")
+        if line.startswith("#") or not line:
+            continue
+        # Airflow writes JSON with no quotes around it, so a `#` in there begins no comment.
+        if not (entry := {key.strip(): value.strip()} if value.lstrip().startswith("{") else parsed(line)):
+            raise CliError(f"{path}:{number}: write KEY=VALUE")
+        found |= entry
+    if not found:
+        raise CliError(f"{path}: it is empty")
     return found

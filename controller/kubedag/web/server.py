@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -50,6 +51,8 @@ def _server(build: Callable[[], Any]) -> Any:
         timeout_keep_alive=120,  # longer than the proxies in front keep theirs
     )
     config.load()
+    # Large answers set off full collections, which stop the scheduler for as long as they walk what is here now.
+    gc.freeze()
     server = uvicorn.Server(config)
     server.capture_signals = contextlib.nullcontext  # type: ignore[assignment, method-assign]
     return server

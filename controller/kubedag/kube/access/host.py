@@ -7,6 +7,7 @@ the same. ConfigMaps and Secrets are changed only with the caller's own token.
 import asyncio
 import contextlib
 import copy
+import re
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 from typing import Literal
@@ -23,7 +24,7 @@ from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import PAUSED_ANNOTATION
 from kubedag.resources.entries import Edits, Entry, Shelf
 from kubedag.resources.requests import BackfillSpec, PoolSpec
-from kubedag.resources.values import API_VERSION, Json
+from kubedag.resources.values import API_VERSION, NAME_PATTERN, Json
 
 _ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _CATCH_UP_SECONDS = 5
@@ -51,6 +52,8 @@ class ClusterHost:
         ]
 
     async def catch_up(self, namespace: str, dag: str) -> None:
+        if not re.fullmatch(NAME_PATTERN, dag):
+            return
         # If it cannot be read, what the engine has is the best that there is.
         with contextlib.suppress(ApiError):
             path = api_path(KUBEDAG, "dags", namespace, dag)
