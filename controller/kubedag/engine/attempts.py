@@ -234,7 +234,8 @@ class Attempts(Part):
             limit = format_duration(task.spec.timeout or 0)
             message = f"stopped after its timeout of {limit}" if attempt.counts else "stopped on request"
             outcome = replace(outcome, verdict=Verdict.FAILED, reason=attempt.stop_reason, message=message)
-            outcome = replace(outcome, may_retry=True, ended_cleanly=False)
+            # The runtime forbids a retry where the old attempt may still run. The task itself has no say any more.
+            outcome = replace(outcome, may_retry=outcome.may_retry or outcome.ended_cleanly, ended_cleanly=False)
         attempt.verdict, attempt.reason, attempt.message = (
             outcome.verdict,
             outcome.reason,
