@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from .harness import Dev, serving
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 180_000
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -17,9 +17,10 @@ def tenant(kube, namespace):
 
 
 @pytest.fixture
-def signed_link(namespace):
+def signed_link(page, namespace):
     with serving("ui", "--no-browser", "--port", "0", "--kubeconfig", KUBECONFIG, "-n", namespace) as url:
         yield url
+        page.close()  # or it would log that its server has gone
 
 
 @pytest.fixture

@@ -19,7 +19,13 @@ import { empty, whenLoaded } from "./parts/notices.js";
 import { toasts } from "./parts/toasts.js";
 import { topBar } from "./parts/top-bar.js";
 
-const PAGES = { dags: dagsPage, runs: runsPage, variables: variablesPage, connections: connectionsPage, pools: poolsPage };
+const PAGES = {
+  dags: dagsPage,
+  runs: runsPage,
+  variables: variablesPage,
+  connections: connectionsPage,
+  pools: poolsPage,
+};
 
 function page(route, session) {
   if (route.dag) return dagPage(route, session);

@@ -14,14 +14,24 @@ export function backfills(dag) {
   const allowed = Boolean(rightsIn(dag.namespace).backfill);
 
   function banner(backfill) {
-    const progress = ["active", "succeeded", "failed", "kept"].map((name) => `${number(backfill[name])} ${name}`).join(", ");
+    const progress = ["active", "succeeded", "failed", "kept"]
+      .map((name) => `${number(backfill[name])} ${name}`)
+      .join(", ");
     const stop = () =>
       confirm(`Stop ${backfill.name}?`, "The Backfill is deleted, and starts no more runs.", "Stop the backfill", () =>
         act("DELETE", `${api}/${encodeURIComponent(backfill.name)}`),
       );
-    const line = h("div.line", h("b", `Backfill ${backfill.name}`), backfill.problem ?? progress, spacer(), button("Stop", stop, { allowed }));
+    const line = h(
+      "div.line",
+      h("b", `Backfill ${backfill.name}`),
+      backfill.problem ?? progress,
+      spacer(),
+      button("Stop", stop, { allowed }),
+    );
     return notice(backfill.problem ? "warning" : "info", line);
   }
 
-  return load(withQuery(api, { dag: dag.name })).data?.backfills.filter((each) => !each.is_finished).map(banner);
+  return load(withQuery(api, { dag: dag.name }))
+    .data?.backfills.filter((each) => !each.is_finished)
+    .map(banner);
 }

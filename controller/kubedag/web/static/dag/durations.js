@@ -48,8 +48,17 @@ function charts(route, { runs, tasks, seconds }) {
   function line(series) {
     const link = (run) => linkWithin(route, { run: runRef(run), task: series.task });
     const bar = (run, index) => {
-      const props = { key: run.id, href: link(run), tabindex: -1, title: `${dates[index]} · ${duration(series.seconds[index]) || "did not run"}` };
-      return h("a", props, h("span.column", series.seconds[index] !== null && h("span.bar", { style: height(series, index) })));
+      const props = {
+        key: run.id,
+        href: link(run),
+        tabindex: -1,
+        title: `${dates[index]} · ${duration(series.seconds[index]) || "did not run"}`,
+      };
+      return h(
+        "a",
+        props,
+        h("span.column", series.seconds[index] !== null && h("span.bar", { style: height(series, index) })),
+      );
     };
     return h(
       "div.row",
@@ -63,7 +72,12 @@ function charts(route, { runs, tasks, seconds }) {
   const range = h("div.bars.range", h("span", dates.at(-1)), runs.length > 1 && h("span", dates[0]));
   const header = [
     h("div.row.whole", h("span.name.strong", "Whole run"), h("div.bars", runs.map(runBar).reverse()), figures(whole)),
-    h("div.row", h("span.name", "Tasks, slowest first"), range, Object.values(FIGURES).map((name) => h("span.figure", name))),
+    h(
+      "div.row",
+      h("span.name", "Tasks, slowest first"),
+      range,
+      Object.values(FIGURES).map((name) => h("span.figure", name)),
+    ),
   ];
   return virtualRows("durations", { items, height: ROW_HEIGHT, header, row: line });
 }

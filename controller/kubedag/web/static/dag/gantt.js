@@ -36,7 +36,8 @@ function chartOf(run, attempts, now) {
     if (!rows.has(key)) rows.set(key, { key, task, mapIndex, bars: [] });
     rows.get(key).bars.push(bar);
   };
-  for (const each of attempts) add(each.task_id, each.map_index, { attempt: each.number, state: attemptState(each), ...phasesOf(each, now) });
+  for (const each of attempts)
+    add(each.task_id, each.map_index, { attempt: each.number, state: attemptState(each), ...phasesOf(each, now) });
   for (const task of run.tasks) {
     // Tasks with no pod have no attempts, nor have those that still wait for a slot.
     const since = task.state === "scheduled" ? task.ready_at : task.started_at;
@@ -61,13 +62,20 @@ function chart({ route }, run, timeline) {
   const isSelected = (row) => row.task === route.task && row.mapIndex === (route.mapIndex ?? -1);
 
   function line(row) {
-    const link = (attempt) => linkWithin(route, { run: runRef(run), task: row.task, mapIndex: row.mapIndex }, { attempt });
+    const link = (attempt) =>
+      linkWithin(route, { run: runRef(run), task: row.task, mapIndex: row.mapIndex }, { attempt });
     const bars = row.bars.slice(-MAX_BARS).map((bar) => {
-      const title = [stateName(bar.state), ...Object.entries(PHASES).map(([phase, name]) => `${name}: ${duration(seconds(bar[phase]))}`)].join("\n");
+      const title = [
+        stateName(bar.state),
+        ...Object.entries(PHASES).map(([phase, name]) => `${name}: ${duration(seconds(bar[phase]))}`),
+      ].join("\n");
       const props = { href: link(bar.attempt), tabindex: -1, title, "data-state": bar.state };
-      return Object.keys(PHASES).map((phase) => h(`a.phase.${phase}`, { ...props, style: stretch(bar[phase].map(axis.place)) }));
+      return Object.keys(PHASES).map((phase) =>
+        h(`a.phase.${phase}`, { ...props, style: stretch(bar[phase].map(axis.place)) }),
+      );
     });
-    const total = (phase) => h("span.figure", duration(row.bars.reduce((sum, bar) => sum + seconds(bar[phase]), 0) || null));
+    const total = (phase) =>
+      h("span.figure", duration(row.bars.reduce((sum, bar) => sum + seconds(bar[phase]), 0) || null));
     return h(
       "div.row",
       { key: row.key, "data-selected": isSelected(row) },
@@ -82,13 +90,25 @@ function chart({ route }, run, timeline) {
     );
   }
 
-  const label = (tick) => h("span.tick", { style: { left: percent(tick.place) } }, tick.since ? `+${duration(tick.since / 1000)}` : clock(tick.moment));
-  const header = h("div.row", h("span.name", "Task"), h("div.track", axis.ticks.map(label)), ["Wait", "Start", "Work"].map((name) => h("span.figure", name)));
+  const label = (tick) =>
+    h(
+      "span.tick",
+      { style: { left: percent(tick.place) } },
+      tick.since ? `+${duration(tick.since / 1000)}` : clock(tick.moment),
+    );
+  const header = h(
+    "div.row",
+    h("span.name", "Task"),
+    h("div.track", axis.ticks.map(label)),
+    ["Wait", "Start", "Work"].map((name) => h("span.figure", name)),
+  );
   return [
     virtualRows("gantt", { items, height: ROW_HEIGHT, header, row: line, reveal: items.findIndex(isSelected) }),
     h(
       "div.legend",
-      Object.entries(PHASES).map(([phase, name]) => h("span", h(`span.phase.${phase}`, { "data-state": "success" }), name)),
+      Object.entries(PHASES).map(([phase, name]) =>
+        h("span", h(`span.phase.${phase}`, { "data-state": "success" }), name),
+      ),
       timeline.is_truncated && h("span", "The run has more attempts than are shown."),
     ),
   ];

@@ -14,7 +14,9 @@ const GLYPHS = { success: "✓", failed: "✕", upstream_failed: "↑", skipped:
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function nodeOf(element) {
-  const [x, y, width, height] = ["x", "y", "width", "height"].map((name) => Number(element.querySelector("rect").getAttribute(name)));
+  const [x, y, width, height] = ["x", "y", "width", "height"].map((name) =>
+    Number(element.querySelector("rect").getAttribute(name)),
+  );
   const caption = element.querySelector(".caption");
   const box = { x: x + width / 2, y: y + height / 2, width, height };
   return { id: element.dataset.task, element, caption, kind: caption.textContent, links: [], neighbours: [], ...box };
@@ -36,14 +38,18 @@ export class GraphCanvas {
   constructor(markup) {
     const svg = new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
     svg.querySelector("title").remove();
-    this.element = create("div.canvas", {
-      tabindex: 0,
-      role: "application",
-      "aria-label": "Graph. The arrow keys move between tasks.",
-      "data-key": "g",
-      onclick: () => this.element.focus(),
-      onkeydown: (event) => this.#key(event),
-    }, svg);
+    this.element = create(
+      "div.canvas",
+      {
+        tabindex: 0,
+        role: "application",
+        "aria-label": "Graph. The arrow keys move between tasks.",
+        "data-key": "g",
+        onclick: () => this.element.focus(),
+        onkeydown: (event) => this.#key(event),
+      },
+      svg,
+    );
     this.nodes = new Map([...svg.querySelectorAll(".task")].map((element) => [element.dataset.task, nodeOf(element)]));
     for (const link of svg.querySelectorAll(".link")) {
       const ends = [this.nodes.get(link.dataset.source), this.nodes.get(link.dataset.target)];
@@ -85,7 +91,10 @@ export class GraphCanvas {
 
   #select(node) {
     if (node === this.#selected) return;
-    for (const [each, isOn] of [[this.#selected, false], [node, true]]) {
+    for (const [each, isOn] of [
+      [this.#selected, false],
+      [node, true],
+    ]) {
       if (each) [each.element, ...each.links].forEach((element) => element.classList.toggle("selected", isOn));
     }
     this.#selected = node;

@@ -22,7 +22,8 @@ function picture(context, run) {
     const canvas = keep(`canvas ${version}`, () => new GraphCanvas(markup));
     const tasks = memo("graph tasks", [run], () => new Map(run?.tasks.map((task) => [task.task_id, task])));
     const find = route.query.find ?? "";
-    canvas.onSelect = (task) => run && go(linkWithin(route, { run: task ? runRef(run) : route.run, task }), { replace: Boolean(route.task) });
+    canvas.onSelect = (task) =>
+      run && go(linkWithin(route, { run: task ? runRef(run) : route.run, task }), { replace: Boolean(route.task) });
     canvas.update({ tasks, selected: route.task, find });
     return [
       toolbar(

@@ -20,7 +20,12 @@ export function gridRows(grid, find, collapsed) {
       parent = groups.get(path);
       parent.columns.push(column);
     }
-    parent.members.push({ key: task.id, task, label: task.id.startsWith(path) ? task.id.slice(path.length) : task.id, columns: [column] });
+    parent.members.push({
+      key: task.id,
+      task,
+      label: task.id.startsWith(path) ? task.id.slice(path.length) : task.id,
+      columns: [column],
+    });
   });
 
   const rows = [];

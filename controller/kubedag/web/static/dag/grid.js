@@ -20,8 +20,14 @@ const ROW_HEIGHT = 26;
 const LABEL_EVERY = 4;
 // [rows down, runs back in time]
 const MOVES = {
-  ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1],
-  PageUp: [-20, 0], PageDown: [20, 0], Home: [-Infinity, 0], End: [Infinity, 0],
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, 1],
+  ArrowRight: [0, -1],
+  PageUp: [-20, 0],
+  PageDown: [20, 0],
+  Home: [-Infinity, 0],
+  End: [Infinity, 0],
 };
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
@@ -30,7 +36,11 @@ function revealColumn(grid) {
   const cell = grid.querySelector(".run[data-column]") ?? grid.querySelector(".run:last-child");
   if (!cell) return;
   const names = grid.querySelector(".name").offsetWidth;
-  grid.scrollLeft = clamp(grid.scrollLeft, cell.offsetLeft + 2 * cell.offsetWidth - grid.clientWidth, cell.offsetLeft - names);
+  grid.scrollLeft = clamp(
+    grid.scrollLeft,
+    cell.offsetLeft + 2 * cell.offsetWidth - grid.clientWidth,
+    cell.offsetLeft - names,
+  );
 }
 
 /** The day, or the time of day where the label before it has the same day. */
@@ -60,7 +70,11 @@ function header(runs, column, isRunSelected, link) {
       glyph(run.state),
       h("span.kind", run.run_type === "manual" && icon("play"), run.run_type === "backfill" && icon("history")),
     );
-  const scale = h("div.name", { role: "columnheader" }, runs.length > 0 && [h("span", duration(longest)), h("span", "Run")]);
+  const scale = h(
+    "div.name",
+    { role: "columnheader" },
+    runs.length > 0 && [h("span", duration(longest)), h("span", "Run")],
+  );
   return h("div.row", { role: "row" }, scale, runs.map(cell).reverse());
 }
 
@@ -72,7 +86,9 @@ function matrix({ route, run }, grid) {
   const { runs } = grid;
   const named = runs.findIndex((each) => runRef(each) === route.run);
   const column = named >= 0 ? named : runs.findIndex((each) => each.id === run?.id);
-  const cursor = rows.findIndex((row) => (route.task ? row.task?.id === route.task : row.group && row.group === state.group));
+  const cursor = rows.findIndex((row) =>
+    route.task ? row.task?.id === route.task : row.group && row.group === state.group,
+  );
   const link = (each, row) => linkWithin(route, { run: runRef(each), task: row?.task?.id });
 
   function toggle({ group }) {
@@ -119,17 +135,34 @@ function matrix({ route, run }, grid) {
   }
 
   function line(row, index) {
-    const props = { role: "rowheader", tabindex: -1, title: row.task && `${row.task.id} (${row.task.kind})`, style: { "--depth": row.depth } };
+    const props = {
+      role: "rowheader",
+      tabindex: -1,
+      title: row.task && `${row.task.id} (${row.task.kind})`,
+      style: { "--depth": row.depth },
+    };
     const name = row.group
-      ? h("a.name.group", { ...props, "aria-expanded": row.isOpen, onclick: () => toggle(row) }, icon(row.isOpen ? "down" : "right"), h("span", row.label))
+      ? h(
+          "a.name.group",
+          { ...props, "aria-expanded": row.isOpen, onclick: () => toggle(row) },
+          icon(row.isOpen ? "down" : "right"),
+          h("span", row.label),
+        )
       : h("a.name", { ...props, href: runs.length > 0 && link(runs[Math.max(column, 0)], row) }, h("span", row.label));
     const cells = runs.map((each, position) => cell(row, index, each, position)).reverse();
-    return h("div.row", { key: row.key, role: "row", "aria-rowindex": index + 2, "aria-selected": index === cursor }, name, cells);
+    return h(
+      "div.row",
+      { key: row.key, role: "row", "aria-rowindex": index + 2, "aria-selected": index === cursor },
+      name,
+      cells,
+    );
   }
 
   const dates = runs.map((each) => dayAndTime(each.logical_date));
   const base = linkWithin(route, {});
-  const longestName = memo("grid names", [rows], () => Math.max(...rows.map((row) => row.label.length + 2 * row.depth)));
+  const longestName = memo("grid names", [rows], () =>
+    Math.max(...rows.map((row) => row.label.length + 2 * row.depth)),
+  );
   afterDraw(() => {
     if (state.column !== column) revealColumn(document.querySelector(".grid"));
     state.column = column;
@@ -138,7 +171,8 @@ function matrix({ route, run }, grid) {
     items: rows,
     height: ROW_HEIGHT,
     header: header(runs, column, cursor < 0, link),
-    row: (row, index) => memo(`grid row ${row.key}`, [row, column, index === cursor, dates[0], base], () => line(row, index)),
+    row: (row, index) =>
+      memo(`grid row ${row.key}`, [row, column, index === cursor, dates[0], base], () => line(row, index)),
     reveal: cursor,
     props: {
       role: "grid",
@@ -157,7 +191,9 @@ function matrix({ route, run }, grid) {
 export function gridView(context) {
   const { route } = context;
   const { before } = route.query;
-  const source = load(withQuery(`${dagApi(route)}/grid`, { limit: runCount(route), before }), { slot: `grid ${dagApi(route)}` });
+  const source = load(withQuery(`${dagApi(route)}/grid`, { limit: runCount(route), before }), {
+    slot: `grid ${dagApi(route)}`,
+  });
   const older = source.data?.next_before;
   return [
     toolbar(
@@ -167,6 +203,9 @@ export function gridView(context) {
       iconButton("left", "Older runs", () => go(linkWith({ before: older })), { disabled: !older }),
       iconButton("right", "Latest runs", () => go(linkWith({ before: null })), { disabled: !before }),
     ),
-    whenLoaded(source, (grid) => [matrix(context, grid), memo("grid legend", [grid], () => legend(grid.states.flat()))]),
+    whenLoaded(source, (grid) => [
+      matrix(context, grid),
+      memo("grid legend", [grid], () => legend(grid.states.flat())),
+    ]),
   ];
 }

@@ -26,7 +26,14 @@ import { runPanel } from "./run-panel.js";
 import { sourceView } from "./source.js";
 
 const runsView = ({ route }) => h("div.page", runTable(dagApi(route), route));
-const VIEWS = { grid: gridView, graph: graphView, gantt: ganttView, runs: runsView, durations: durationsView, source: sourceView };
+const VIEWS = {
+  grid: gridView,
+  graph: graphView,
+  gantt: ganttView,
+  runs: runsView,
+  durations: durationsView,
+  source: sourceView,
+};
 const VIEWS_WITH_TASKS = ["grid", "graph", "gantt", "durations"];
 
 function heading(dag, rights) {
@@ -36,15 +43,31 @@ function heading(dag, rights) {
     h(
       "div.heading",
       pauseSwitch(dag),
-      h("h1", h("a.muted", { href: withQuery("/", { namespace: dag.namespace }) }, dag.namespace), h("span.muted", " / "), dag.dag_id),
+      h(
+        "h1",
+        h("a.muted", { href: withQuery("/", { namespace: dag.namespace }) }, dag.namespace),
+        h("span.muted", " / "),
+        dag.dag_id,
+      ),
       dag.is_paused && h("span.tag.loud", "paused"),
       tags(dag),
       spacer(),
       rights.trigger === false && !rights.repair && h("span.tag", "read-only"),
       dag.is_present && [
         button("Clear runs", () => clearDialog(placeOf(dag), dag), { glyph: "redo", allowed: Boolean(rights.repair) }),
-        dag.schedule && dag.schedule !== "@once" && button("Backfill", () => backfillDialog(dag), { glyph: "history", shortcut: "b", allowed: Boolean(rights.backfill) }),
-        button("Trigger", () => triggerDialog(placeOf(dag)), { glyph: "play", shortcut: "t", allowed: mayTrigger, "data-look": "primary" }),
+        dag.schedule &&
+          dag.schedule !== "@once" &&
+          button("Backfill", () => backfillDialog(dag), {
+            glyph: "history",
+            shortcut: "b",
+            allowed: Boolean(rights.backfill),
+          }),
+        button("Trigger", () => triggerDialog(placeOf(dag)), {
+          glyph: "play",
+          shortcut: "t",
+          allowed: mayTrigger,
+          "data-look": "primary",
+        }),
       ],
     ),
     h(

@@ -34,7 +34,11 @@ export function taskList(route, run, tasks) {
       h("span.muted.clip.note", { title: task.message }, task.message),
       h("span.muted", durationOf(task)),
     );
-  return h("div.card.list", tasks.slice(0, MAX_LISTED).map(item), tasks.length > MAX_LISTED && h("div.item.muted", `and ${number(tasks.length - MAX_LISTED)} more`));
+  return h(
+    "div.card.list",
+    tasks.slice(0, MAX_LISTED).map(item),
+    tasks.length > MAX_LISTED && h("div.item.muted", `and ${number(tasks.length - MAX_LISTED)} more`),
+  );
 }
 
 function body({ route, dag, rights, runSource }, run) {
@@ -62,10 +66,25 @@ function body({ route, dag, rights, runSource }, run) {
         h("h2", "Run ", time(run.logical_date)),
         runBadge(run),
         spacer(),
-        isActive && button("Stop", unlessStale(() => cancelDialog(place, run)), { glyph: "stop", allowed }),
-        button("Clear", unlessStale(() => clearDialog(place, dag, run)), { glyph: "redo", shortcut: "c", allowed }),
-        button("Mark", unlessStale(() => markDialog(place, run)), { glyph: "flag", shortcut: "m", allowed }),
-        iconButton("play", "Trigger again with this conf", () => triggerDialog(place, run.conf), { allowed: Boolean(rights.trigger) }),
+        isActive &&
+          button(
+            "Stop",
+            unlessStale(() => cancelDialog(place, run)),
+            { glyph: "stop", allowed },
+          ),
+        button(
+          "Clear",
+          unlessStale(() => clearDialog(place, dag, run)),
+          { glyph: "redo", shortcut: "c", allowed },
+        ),
+        button(
+          "Mark",
+          unlessStale(() => markDialog(place, run)),
+          { glyph: "flag", shortcut: "m", allowed },
+        ),
+        iconButton("play", "Trigger again with this conf", () => triggerDialog(place, run.conf), {
+          allowed: Boolean(rights.trigger),
+        }),
       ),
     ),
     h(
@@ -77,13 +96,27 @@ function body({ route, dag, rights, runSource }, run) {
         ["Started", time(run.started_at)],
         ["Duration", durationOf(run)],
         ["Type", spaced(run.run_type)],
-        ["Version", [h("span.mono", run.version.slice(0, 8)), !run.is_latest_version && [" ", h("span.tag.loud", "outdated")]]],
+        [
+          "Version",
+          [h("span.mono", run.version.slice(0, 8)), !run.is_latest_version && [" ", h("span.tag.loud", "outdated")]],
+        ],
         ["Name", h("span.long", run.name)],
         ["Run id", h("span.long", run.run_id)],
-        ["Data interval", hasInterval && h("span.long", time(run.data_interval_start), " to ", time(run.data_interval_end))],
+        [
+          "Data interval",
+          hasInterval && h("span.long", time(run.data_interval_start), " to ", time(run.data_interval_end)),
+        ],
       ]),
       Object.keys(run.conf).length > 0 && [h("h3", "Conf"), code("Conf", indented(run.conf), "json")],
-      h("div.heading", h("h3", "Tasks"), spacer(), h("div.legend", inOrder(counts).map(([state, amount]) => h("span", glyph(state), `${number(amount)} ${stateName(state)}`)))),
+      h(
+        "div.heading",
+        h("h3", "Tasks"),
+        spacer(),
+        h(
+          "div.legend",
+          inOrder(counts).map(([state, amount]) => h("span", glyph(state), `${number(amount)} ${stateName(state)}`)),
+        ),
+      ),
       meter(counts),
       taskList(route, run, tasks),
       helpers.length > 0 && [h("h3", "Hooks and preparation"), taskList(route, run, helpers)],
@@ -92,5 +125,9 @@ function body({ route, dag, rights, runSource }, run) {
 }
 
 export function runPanel(context) {
-  return h("aside.panel", { key: "run", "aria-label": "Run", tabindex: -1 }, whenLoaded(context.runSource, (run) => body(context, run)));
+  return h(
+    "aside.panel",
+    { key: "run", "aria-label": "Run", tabindex: -1 },
+    whenLoaded(context.runSource, (run) => body(context, run)),
+  );
 }

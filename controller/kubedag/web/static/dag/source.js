@@ -12,7 +12,10 @@ export function sourceView({ route, dag, run }) {
   const path = withQuery(`${dagApi(route)}/source`, { run: runInApi(route.run) });
   const version = route.run ? run?.version : dag.version;
   return whenLoaded(load(path, { slot: `${path} ${version}`, once: true }), (source) => {
-    const files = [...source.files.map((file) => ({ ...file, language: "python" })), { path: "Manifest", text: source.manifest, language: "yaml" }];
+    const files = [
+      ...source.files.map((file) => ({ ...file, language: "python" })),
+      { path: "Manifest", text: source.manifest, language: "yaml" },
+    ];
     const shown = files.find((file) => file.path === route.query.file) ?? files[0];
     const choice = (file) => ({ label: file.path, href: linkWith({ file: file.path }), isCurrent: file === shown });
     return [
@@ -20,7 +23,10 @@ export function sourceView({ route, dag, run }) {
         choices("segments", "Files", files.map(choice)),
         spacer(),
         h("span.muted", "Version ", h("span.mono", source.version.slice(0, 8))),
-        source.version !== dag.version && [h("span.tag.loud", "outdated"), h("a", { href: linkWithin(route, {}) }, "Show the latest")],
+        source.version !== dag.version && [
+          h("span.tag.loud", "outdated"),
+          h("a", { href: linkWithin(route, {}) }, "Show the latest"),
+        ],
         copyButton("Copy the source", shown.text),
       ),
       source.note && h("div.banners", notice("info", source.note)),

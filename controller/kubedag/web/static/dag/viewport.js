@@ -37,7 +37,11 @@ export class Viewport {
   frameAround(x, y, scale) {
     const within = (at, size, room) => (size < room ? size / 2 : Math.max(room / 2, Math.min(at, size - room / 2)));
     const { clientWidth, clientHeight } = this.frame;
-    this.show(within(x, this.width, (clientWidth - MARGIN) / scale), within(y, this.height, (clientHeight - MARGIN) / scale), scale);
+    this.show(
+      within(x, this.width, (clientWidth - MARGIN) / scale),
+      within(y, this.height, (clientHeight - MARGIN) / scale),
+      scale,
+    );
   }
 
   fit() {
@@ -60,7 +64,9 @@ export class Viewport {
 
   contains(box) {
     const fits = (middle, size, at, room) => (Math.abs(middle - at) + size / 2) * this.scale <= room / 2;
-    return fits(box.x, box.width, this.x, this.frame.clientWidth) && fits(box.y, box.height, this.y, this.frame.clientHeight);
+    return (
+      fits(box.x, box.width, this.x, this.frame.clientWidth) && fits(box.y, box.height, this.y, this.frame.clientHeight)
+    );
   }
 
   #wheel(event) {

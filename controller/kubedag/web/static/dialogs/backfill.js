@@ -13,7 +13,11 @@ import { tally } from "../parts/states.js";
 import { toast } from "../parts/toasts.js";
 
 const MAX_SHOWN = 100;
-const REDO = [["none", "Keep them"], ["failed", "Redo the failed"], ["all", "Redo all"]];
+const REDO = [
+  ["none", "Keep them"],
+  ["failed", "Redo the failed"],
+  ["all", "Redo all"],
+];
 
 function preview(source) {
   if (source.error) return notice("error", sentence(source.error.message));
@@ -26,7 +30,11 @@ function preview(source) {
     "div.preview",
     { "aria-busy": source.isStale, "aria-live": "polite" },
     h("strong", runs.length ? summary : "The schedule has no run in this range"),
-    h("ul", runs.slice(0, MAX_SHOWN).map(item), runs.length > MAX_SHOWN && h("li", `and ${number(runs.length - MAX_SHOWN)} more`)),
+    h(
+      "ul",
+      runs.slice(0, MAX_SHOWN).map(item),
+      runs.length > MAX_SHOWN && h("li", `and ${number(runs.length - MAX_SHOWN)} more`),
+    ),
   );
 }
 
@@ -41,14 +49,22 @@ export function backfillDialog(dag) {
       body: [
         dateRange(form, dag.timezone),
         radios(form, "redo", "Runs that exist", REDO),
-        h("div.pair", field(form, "atOnce", "Runs at once", { type: "number", min: 1, required: true }), field(form, "conf", "Conf", { placeholder: "{}" })),
+        h(
+          "div.pair",
+          field(form, "atOnce", "Runs at once", { type: "number", min: 1, required: true }),
+          field(form, "conf", "Conf", { placeholder: "{}" }),
+        ),
         checkbox(form, "reverse", "Latest first"),
         source && preview(source),
       ],
       action: "Start backfill",
       isReady: Boolean(source && !source.isStale && source.data?.runs.length),
       async submit() {
-        const { name } = await act("POST", api, { ...range, max_active_runs: Number(form.atOnce), conf: parseConf(form.conf) });
+        const { name } = await act("POST", api, {
+          ...range,
+          max_active_runs: Number(form.atOnce),
+          conf: parseConf(form.conf),
+        });
         toast(`Started ${name}`);
       },
     };

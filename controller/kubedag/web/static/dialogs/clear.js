@@ -24,20 +24,40 @@ function preview(source) {
     h(
       "li",
       h("div.line", mark(run.state), time(run.logical_date), h("span.muted.clip", run.name)),
-      h("div.chips", tasks.slice(0, MAX_TASKS).map((task) => h("code", task)), tasks.length > MAX_TASKS && `and ${number(tasks.length - MAX_TASKS)} more`),
+      h(
+        "div.chips",
+        tasks.slice(0, MAX_TASKS).map((task) => h("code", task)),
+        tasks.length > MAX_TASKS && `and ${number(tasks.length - MAX_TASKS)} more`,
+      ),
     );
   return h(
     "div.preview",
     { "aria-busy": source.isStale, "aria-live": "polite" },
-    h("strong", taskCount(runs) ? `${count(taskCount(runs), "task")} in ${count(runs.length, "run")} will run again` : "Nothing matches"),
-    h("ul", runs.slice(0, MAX_RUNS).map(item), runs.length > MAX_RUNS && h("li", `and ${count(runs.length - MAX_RUNS, "more run")}`)),
+    h(
+      "strong",
+      taskCount(runs)
+        ? `${count(taskCount(runs), "task")} in ${count(runs.length, "run")} will run again`
+        : "Nothing matches",
+    ),
+    h(
+      "ul",
+      runs.slice(0, MAX_RUNS).map(item),
+      runs.length > MAX_RUNS && h("li", `and ${count(runs.length - MAX_RUNS, "more run")}`),
+    ),
     h("small", "The logs of earlier attempts are kept."),
   );
 }
 
 /** `place` is a Dag, a run, a task or an instance. `run` is the run's detail, if there is one. */
 export function clearDialog(place, dag, run) {
-  const form = { downstream: true, onlyFailed: !place.task && run?.state !== "success", latest: false, isRange: !run, start: "", end: "" };
+  const form = {
+    downstream: true,
+    onlyFailed: !place.task && run?.state !== "success",
+    latest: false,
+    isRange: !run,
+    start: "",
+    end: "",
+  };
   const subject = place.task ? taskName(place.task, place.mapIndex) : run ? run.name : `runs of ${dag.dag_id}`;
   const api = `${dagApi(place)}/clear`;
 
@@ -48,7 +68,8 @@ export function clearDialog(place, dag, run) {
       only_failed: form.onlyFailed,
       latest: form.latest,
     };
-    const source = (!form.isRange || hasDateRange(form)) && load(api, { slot: "clear", body: { ...body, dry_run: true } });
+    const source =
+      (!form.isRange || hasDateRange(form)) && load(api, { slot: "clear", body: { ...body, dry_run: true } });
     const isOutdated = !form.isRange && run.version !== dag.version;
     return {
       title: `Clear ${subject}`,
@@ -56,7 +77,12 @@ export function clearDialog(place, dag, run) {
         place.task && checkbox(form, "downstream", "With its downstream tasks"),
         checkbox(form, "onlyFailed", "Only failed tasks"),
         (isOutdated || form.isRange) &&
-          checkbox(form, "latest", "Use the Dag's latest version", isOutdated && "The Dag has changed since this run began. Tick this to run your fix."),
+          checkbox(
+            form,
+            "latest",
+            "Use the Dag's latest version",
+            isOutdated && "The Dag has changed since this run began. Tick this to run your fix.",
+          ),
         place.task && checkbox(form, "isRange", "In a range of runs"),
         form.isRange && dateRange(form, dag.timezone),
         source && preview(source),

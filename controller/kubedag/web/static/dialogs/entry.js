@@ -9,14 +9,31 @@ import { toast } from "../parts/toasts.js";
 const PARTS = ["conn_type", "host", "port", "schema", "login", "password", "extra"];
 
 function connectionFields(form, entry) {
-  const ways = [entry && ["keep", "Keep it"], ["fields", entry ? "Replace by fields" : "Fields"], ["text", entry ? "Replace by URI or JSON" : "URI or JSON"]];
+  const ways = [
+    entry && ["keep", "Keep it"],
+    ["fields", entry ? "Replace by fields" : "Fields"],
+    ["text", entry ? "Replace by URI or JSON" : "URI or JSON"],
+  ];
   return [
     radios(form, "way", "Connection", ways.filter(Boolean)),
-    form.way === "text" && field(form, "value", "URI or JSON", { rows: 3, required: true, placeholder: "postgres://user:password@host:5432/db" }),
+    form.way === "text" &&
+      field(form, "value", "URI or JSON", {
+        rows: 3,
+        required: true,
+        placeholder: "postgres://user:password@host:5432/db",
+      }),
     form.way === "fields" && [
-      h("div.pair", field(form, "conn_type", "Type", { required: true, placeholder: "postgres" }), field(form, "schema", "Schema")),
+      h(
+        "div.pair",
+        field(form, "conn_type", "Type", { required: true, placeholder: "postgres" }),
+        field(form, "schema", "Schema"),
+      ),
       h("div.pair", field(form, "host", "Host"), field(form, "port", "Port", { type: "number", min: 0, max: 65535 })),
-      h("div.pair", field(form, "login", "Login"), field(form, "password", "Password", { type: "password", autocomplete: "new-password" })),
+      h(
+        "div.pair",
+        field(form, "login", "Login"),
+        field(form, "password", "Password", { type: "password", autocomplete: "new-password" }),
+      ),
       field(form, "extra", "Extra", { rows: 2, placeholder: '{"sslmode": "require"}' }),
     ],
   ];
@@ -28,7 +45,11 @@ function valueOf(kind, form, entry) {
   if (form.way !== "fields") return form.way === "text" ? form.value.trim() : undefined;
   const parts = Object.fromEntries(PARTS.filter((name) => form[name]).map((name) => [name, form[name]]));
   try {
-    return JSON.stringify({ ...parts, port: parts.port && Number(parts.port), extra: parts.extra && parseExactly(parts.extra) });
+    return JSON.stringify({
+      ...parts,
+      port: parts.port && Number(parts.port),
+      extra: parts.extra && parseExactly(parts.extra),
+    });
   } catch {
     throw new Error("Extra is not JSON.");
   }

@@ -19,6 +19,12 @@ const KEYS = [
 ];
 
 export function helpDialog() {
-  const entry = ([keys, meaning]) => [h("dt", keys.split(" ").map((key) => (key === "…" ? key : h("kbd", key)))), h("dd", meaning)];
+  const entry = ([keys, meaning]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => (key === "…" ? key : h("kbd", key))),
+    ),
+    h("dd", meaning),
+  ];
   openDialog(() => ({ title: "Keys and states", body: [h("dl.keys", KEYS.map(entry)), legend(STATES)] }));
 }

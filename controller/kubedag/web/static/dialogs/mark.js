@@ -15,7 +15,12 @@ export function markDialog(place, run) {
   openDialog(() => ({
     title: `Mark ${subject}`,
     body: [
-      radios(form, "state", "As", states.map((state) => [state, badge(state)])),
+      radios(
+        form,
+        "state",
+        "As",
+        states.map((state) => [state, badge(state)]),
+      ),
       h("p.muted", place.task ? "If the task is running, it is stopped." : "Tasks that are running are stopped."),
     ],
     action: "Mark",
@@ -27,7 +32,10 @@ export function markDialog(place, run) {
 }
 
 export function cancelDialog(place, run) {
-  confirm(`Stop ${run.name}?`, "Its tasks are stopped, and the run fails. Clearing it starts it again.", "Stop the run", () =>
-    act("POST", `${runApi(place)}/cancel`, {}),
+  confirm(
+    `Stop ${run.name}?`,
+    "Its tasks are stopped, and the run fails. Clearing it starts it again.",
+    "Stop the run",
+    () => act("POST", `${runApi(place)}/cancel`, {}),
   );
 }

@@ -23,7 +23,10 @@ export function triggerDialog(place, conf = {}) {
     const rows = Math.min(14, Math.max(4, form.conf.split("\n").length));
     return [
       field(form, "conf", "Conf", { rows, hint: "JSON. It overrides the Dag's params. Ctrl+Enter triggers." }),
-      field(form, "date", "Logical date", { type: "datetime-local", hint: `In ${dag.timezone}. Left empty, it is now.` }),
+      field(form, "date", "Logical date", {
+        type: "datetime-local",
+        hint: `In ${dag.timezone}. Left empty, it is now.`,
+      }),
     ];
   }
 

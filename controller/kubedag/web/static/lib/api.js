@@ -83,5 +83,8 @@ export const runApi = (place) => `${dagApi(place)}/runs/${encodeURIComponent(run
 export const runInApi = (run) => run?.replace(/^.*(?=~\d+$)/, "");
 
 export function taskApi(place, part = "", query = {}) {
-  return withQuery(`${runApi(place)}/tasks/${encodeURIComponent(place.task)}${part}`, { map_index: place.mapIndex, ...query });
+  return withQuery(`${runApi(place)}/tasks/${encodeURIComponent(place.task)}${part}`, {
+    map_index: place.mapIndex,
+    ...query,
+  });
 }

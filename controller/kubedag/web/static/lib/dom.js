@@ -65,7 +65,9 @@ function update(node, child) {
 
 function element(selector) {
   const [tag, ...classes] = selector.split(".");
-  const node = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const node = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   node.classList.add(...classes);
   return node;
 }

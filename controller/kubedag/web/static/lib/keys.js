@@ -6,7 +6,9 @@ export function listenForKeys() {
   document.addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (document.querySelector("dialog[open]")) return;
-    const isHandled = event.target.matches("input:not([type=checkbox]), textarea, select") ? inField(event) : inPage(event);
+    const isHandled = event.target.matches("input:not([type=checkbox]), textarea, select")
+      ? inField(event)
+      : inPage(event);
     if (isHandled) event.preventDefault();
   });
 }
@@ -18,7 +20,9 @@ function inField({ key, target }) {
 
 function inPage({ key, target }) {
   if (key === "j" || key === "k" || (key in STEPS && target.matches("[data-row]"))) return stepThroughRows(STEPS[key]);
-  const control = [...document.querySelectorAll(`[data-key="${CSS.escape(key)}"]`)].findLast((each) => each.checkVisibility());
+  const control = [...document.querySelectorAll(`[data-key="${CSS.escape(key)}"]`)].findLast((each) =>
+    each.checkVisibility(),
+  );
   if (control?.matches("input")) control.select();
   else control?.click();
   return Boolean(control);

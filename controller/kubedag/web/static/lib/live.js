@@ -20,7 +20,8 @@ function whileVisible(signal) {
 }
 
 async function untilVisible() {
-  if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  if (document.hidden)
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 }
 
 /** A GET that the server may hold open. Null if the tab was hidden meanwhile. */

@@ -25,7 +25,10 @@ export const runRef = (run) => `${run.name}~${run.id}`;
 /** The address of a Dag, a run, a task or an instance. */
 export function linkTo({ namespace, dag, run, task, mapIndex }, query = {}) {
   const parts = ["dags", namespace, dag, ...(run ? ["runs", run] : []), ...(run && task ? ["tasks", task] : [])];
-  return withQuery(`/${parts.map(encodeURIComponent).join("/")}`, { map_index: mapIndex >= 0 ? mapIndex : null, ...query });
+  return withQuery(`/${parts.map(encodeURIComponent).join("/")}`, {
+    map_index: mapIndex >= 0 ? mapIndex : null,
+    ...query,
+  });
 }
 
 /** The same Dag in the same view, with another selection. */

@@ -3,7 +3,12 @@
 import { h } from "./dom.js";
 import { preference } from "./preferences.js";
 
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 const formats = new Map();
 let dagZone = null;
 
@@ -57,4 +62,5 @@ function relative(moment) {
 }
 
 export const time = (moment) => moment && h("time", { datetime: moment, title: relative(moment) }, dayAndTime(moment));
-export const fromNow = (moment) => moment && h("time", { datetime: moment, title: dayAndTime(moment) }, relative(moment));
+export const fromNow = (moment) =>
+  moment && h("time", { datetime: moment, title: dayAndTime(moment) }, relative(moment));

@@ -17,7 +17,8 @@ export function size(bytes) {
 
 /** Only the crons that can be put shortly and exactly. The others stay as they are. */
 export function scheduleInWords({ schedule, assets }) {
-  if (!schedule) return assets.length ? `On ${assets.length === 1 ? assets[0] : count(assets.length, "asset")}` : "Manual";
+  if (!schedule)
+    return assets.length ? `On ${assets.length === 1 ? assets[0] : count(assets.length, "asset")}` : "Manual";
   if (schedule.startsWith("@")) return sentence(schedule.slice(1));
   if (/^[\d.dhms]+$/.test(schedule)) return `Every ${schedule}${/\d$/.test(schedule) ? "s" : ""}`;
   const [, step] = schedule.match(/^\*\/(\d+) \* \* \* \*$/) ?? [];

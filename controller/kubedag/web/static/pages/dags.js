@@ -58,11 +58,17 @@ function row(dag, showsNamespace) {
     h(
       "td.tight",
       last
-        ? [badge(last.state), h("div.muted.small", fromNow(last.started_at), last.started_at && ` · ${durationOf(last)}`)]
+        ? [
+            badge(last.state),
+            h("div.muted.small", fromNow(last.started_at), last.started_at && ` · ${durationOf(last)}`),
+          ]
         : h("span.muted", "Never run"),
     ),
     h("td.tight", dag.is_paused ? h("span.muted", "Paused") : fromNow(dag.next_run_at)),
-    h("td.tight", iconButton("play", `Trigger ${dag.dag_id}`, () => triggerDialog(placeOf(dag)), { allowed })),
+    h(
+      "td.tight",
+      iconButton("play", `Trigger ${dag.dag_id}`, () => triggerDialog(placeOf(dag)), { allowed }),
+    ),
   );
 }
 
@@ -96,8 +102,13 @@ function filters(query, session, source) {
 
 function nothing(session) {
   if (location.search) return empty("No Dag matches", h("a", { href: "/" }, "Show all Dags"));
-  if (session.mode === "dev") return empty("No Dags yet", "Save a manifest or an Airflow file in the folder, and it appears here.");
-  return empty("No Dags that you may see", ["Create one with ", h("code", "kubectl apply -f dag.yaml"), ", or ask for the viewer role."]);
+  if (session.mode === "dev")
+    return empty("No Dags yet", "Save a manifest or an Airflow file in the folder, and it appears here.");
+  return empty("No Dags that you may see", [
+    "Create one with ",
+    h("code", "kubectl apply -f dag.yaml"),
+    ", or ask for the viewer role.",
+  ]);
 }
 
 export function dagsPage({ query }, session) {
@@ -105,14 +116,29 @@ export function dagsPage({ query }, session) {
   const { namespace, search, tag, owner, paused, state } = query;
   const offset = Number(query.offset) || 0;
   const api = `${namespace ? namespaceApi(namespace) : "/api/v1"}/dags`;
-  const source = load(withQuery(api, { search, tag, owner, paused, state, offset, limit: PAGE, recent: RECENT }), { slot: "dags" });
+  const source = load(withQuery(api, { search, tag, owner, paused, state, offset, limit: PAGE, recent: RECENT }), {
+    slot: "dags",
+  });
   const turn = (to) => () => go(linkWith({ offset: to > 0 ? to : null }));
-  const headings = [unseen("Active"), "Dag", "Owner", "Schedule", "Recent runs", "Last run", "Next run", unseen("Trigger")];
+  const headings = [
+    unseen("Active"),
+    "Dag",
+    "Owner",
+    "Schedule",
+    "Recent runs",
+    "Last run",
+    "Next run",
+    unseen("Trigger"),
+  ];
 
   function list({ dags, total }) {
     if (!dags.length) return nothing(session);
     const showsNamespace = !namespace && session.namespaces.length > 1;
-    return table("Dags", headings, dags.map((dag) => row(dag, showsNamespace)));
+    return table(
+      "Dags",
+      headings,
+      dags.map((dag) => row(dag, showsNamespace)),
+    );
   }
 
   const total = source.data?.total;
@@ -124,7 +150,8 @@ export function dagsPage({ query }, session) {
       h("h1", "Dags"),
       total > 0 && h("span.count", number(total)),
       spacer(),
-      total > PAGE && pager(`${number(offset + 1)}–${number(end)}`, offset > 0 && turn(offset - PAGE), end < total && turn(end)),
+      total > PAGE &&
+        pager(`${number(offset + 1)}–${number(end)}`, offset > 0 && turn(offset - PAGE), end < total && turn(end)),
     ),
     loadProblems(source.data?.problems),
     filters(query, session, source),

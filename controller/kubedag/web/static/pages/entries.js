@@ -21,7 +21,13 @@ const VARIABLES = [
     about: "Only tasks can read these. A value can be replaced, and is never shown.",
     isSecret: true,
   },
-  { path: "task-variables", noun: "Variable", title: "Set by tasks", about: "Written with Variable.set.", isOfTasks: true },
+  {
+    path: "task-variables",
+    noun: "Variable",
+    title: "Set by tasks",
+    about: "Written with Variable.set.",
+    isOfTasks: true,
+  },
 ];
 const CONNECTIONS = [
   {
@@ -39,7 +45,14 @@ function row(kind, api, entry, allowed) {
     "tr",
     { key: entry.key },
     h("td.key.mono", entry.key),
-    h("td.value", kind.isConnection ? entry.conn_type : entry.value === null ? hidden : h("div.clip.mono", entry.value.slice(0, 300))),
+    h(
+      "td.value",
+      kind.isConnection
+        ? entry.conn_type
+        : entry.value === null
+          ? hidden
+          : h("div.clip.mono", entry.value.slice(0, 300)),
+    ),
     h("td.muted.prose", entry.description),
     h(
       "td.tight",
@@ -56,11 +69,22 @@ function section(kind, namespace, search) {
 
   function list({ entries, may_edit }) {
     const found = entries.filter((entry) => includes(`${entry.key} ${entry.description ?? ""}`, search));
-    if (!found.length) return h("div.card", empty(entries.length ? "Nothing matches" : `No ${kind.noun}s in ${namespace}`));
-    const headings = [kind.isConnection ? "Id" : "Key", kind.isConnection ? "Type" : "Value", "Description", unseen("Actions")];
+    if (!found.length)
+      return h("div.card", empty(entries.length ? "Nothing matches" : `No ${kind.noun}s in ${namespace}`));
+    const headings = [
+      kind.isConnection ? "Id" : "Key",
+      kind.isConnection ? "Type" : "Value",
+      "Description",
+      unseen("Actions"),
+    ];
     return [
-      table(sentence(`${kind.noun}s`), headings, found.slice(0, MAX_ROWS).map((entry) => row(kind, api, entry, may_edit))),
-      found.length > MAX_ROWS && h("p.muted", `The first ${MAX_ROWS} of ${number(found.length)}. Search to find the others.`),
+      table(
+        sentence(`${kind.noun}s`),
+        headings,
+        found.slice(0, MAX_ROWS).map((entry) => row(kind, api, entry, may_edit)),
+      ),
+      found.length > MAX_ROWS &&
+        h("p.muted", `The first ${MAX_ROWS} of ${number(found.length)}. Search to find the others.`),
     ];
   }
 
@@ -74,7 +98,9 @@ function section(kind, namespace, search) {
       h("span.muted", kind.about),
       spacer(),
       source.data?.may_edit === false && h("span.tag", "read-only"),
-      source.data && !kind.isOfTasks && button(`Add ${kind.noun}`, add, { glyph: "plus", allowed: source.data.may_edit }),
+      source.data &&
+        !kind.isOfTasks &&
+        button(`Add ${kind.noun}`, add, { glyph: "plus", allowed: source.data.may_edit }),
     ),
     source.error?.status === 403 ? notice("info", sentence(source.error.message)) : whenLoaded(source, list),
   );
@@ -85,7 +111,12 @@ function entriesPage(title, kinds, route, session) {
   const { search = "" } = route.query;
   return h(
     "div.page",
-    namespaceHeading(title, namespace, session, searchBox(`Search ${title}`, search, (text) => setQuery({ search: text }))),
+    namespaceHeading(
+      title,
+      namespace,
+      session,
+      searchBox(`Search ${title}`, search, (text) => setQuery({ search: text })),
+    ),
     kinds.map((kind) => section(kind, namespace, search)),
   );
 }

@@ -17,14 +17,22 @@ function poolDialog(api, { pool, taken = [] }) {
     title: pool ? `Edit ${pool.name}` : "Add a Pool",
     body: [
       !pool && field(form, "name", "Name", { required: true }),
-      field(form, "slots", "Slots", { type: "number", min: 0, required: true, hint: "How many of its tasks may run at once." }),
+      field(form, "slots", "Slots", {
+        type: "number",
+        min: 0,
+        required: true,
+        hint: "How many of its tasks may run at once.",
+      }),
       field(form, "description", "Description"),
     ],
     action: "Save",
     async submit() {
       const name = form.name.trim();
       if (taken.includes(name)) throw new Error(`${name} exists already. Edit it, or choose another name.`);
-      await act("PUT", `${api}/${encodeURIComponent(name)}`, { slots: Number(form.slots), description: form.description || null });
+      await act("PUT", `${api}/${encodeURIComponent(name)}`, {
+        slots: Number(form.slots),
+        description: form.description || null,
+      });
       toast(`Saved ${name}`);
     },
   }));
@@ -35,12 +43,15 @@ function row(api, pool, allowed) {
     confirm(`Delete ${pool.name}?`, "Tasks that name this Pool will wait until it exists again.", "Delete", () =>
       act("DELETE", `${api}/${encodeURIComponent(pool.name)}`),
     );
-  const use = meter({ running: pool.used, none: Math.max(0, pool.slots - pool.used) });
+  const use = meter(
+    { running: pool.used, none: Math.max(0, pool.slots - pool.used) },
+    { running: "in use", none: "free" },
+  );
   return h(
     "tr",
     { key: pool.name },
     h("td.key.mono", pool.name),
-    h("td.tight", h("div.progress", h("div", { "aria-hidden": true, inert: true }, use), `${number(pool.used)} of ${number(pool.slots)}`)),
+    h("td.tight", h("div.progress", use, `${number(pool.used)} of ${number(pool.slots)}`)),
     h("td.tight", number(pool.waiting)),
     h("td.muted.prose", pool.description),
     h(
@@ -63,8 +74,15 @@ export function poolsPage(route, session) {
     namespaceHeading("Pools", namespace, session, source.data && button("Add Pool", add, { glyph: "plus", allowed })),
     whenLoaded(source, ({ pools }) =>
       pools.length
-        ? table("Pools", headings, pools.map((pool) => row(api, pool, allowed)))
-        : h("div.card", empty(`No Pools in ${namespace}`, "A Pool limits how many of the tasks that name it run at once.")),
+        ? table(
+            "Pools",
+            headings,
+            pools.map((pool) => row(api, pool, allowed)),
+          )
+        : h(
+            "div.card",
+            empty(`No Pools in ${namespace}`, "A Pool limits how many of the tasks that name it run at once."),
+          ),
     ),
   );
 }

@@ -38,8 +38,22 @@ function coloured(text, language) {
 export function code(name, text, language, { numbered = false } = {}) {
   return memo(`code ${name}`, [text, language], () => {
     const body = text.trimEnd();
-    const numbers = numbered && h("pre.numbers", { "aria-hidden": true }, body.split("\n").map((_, index) => index + 1).join("\n"));
-    return h("div.code", { tabindex: 0, role: "region", "aria-label": name }, numbers, h("pre", coloured(body, language)));
+    const numbers =
+      numbered &&
+      h(
+        "pre.numbers",
+        { "aria-hidden": true },
+        body
+          .split("\n")
+          .map((_, index) => index + 1)
+          .join("\n"),
+      );
+    return h(
+      "div.code",
+      { tabindex: 0, role: "region", "aria-label": name },
+      numbers,
+      h("pre", coloured(body, language)),
+    );
   });
 }
 

@@ -17,8 +17,21 @@ export function iconButton(glyph, label, onclick, options = {}) {
 
 export function searchBox(label, value, onChange, props = {}) {
   const oninput = (event) => onChange(event.target.value);
-  const all = { type: "search", placeholder: label, "aria-label": label, "data-key": "/", value: value ?? "", oninput, ...props };
-  return h("label.search", icon("search"), h("input", all), all["data-key"] && h("kbd", { "aria-hidden": true }, all["data-key"]));
+  const all = {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    "data-key": "/",
+    value: value ?? "",
+    oninput,
+    ...props,
+  };
+  return h(
+    "label.search",
+    icon("search"),
+    h("input", all),
+    all["data-key"] && h("kbd", { "aria-hidden": true }, all["data-key"]),
+  );
 }
 
 /** `options` are [value, text] pairs. */
@@ -33,7 +46,8 @@ export function select(label, value, options, onChange) {
 
 /** `items` are {label, href, isCurrent, shortcut}. The look is "tabs" or "segments". */
 export function choices(look, label, items) {
-  const link = (item) => h("a", { href: item.href, "aria-current": Boolean(item.isCurrent), "data-key": item.shortcut }, item.label);
+  const link = (item) =>
+    h("a", { href: item.href, "aria-current": Boolean(item.isCurrent), "data-key": item.shortcut }, item.label);
   return h(`nav.${look}`, { "aria-label": label }, items.filter(Boolean).map(link));
 }
 
@@ -41,7 +55,13 @@ export const toolbar = (...children) => h("div.toolbar", children);
 export const spacer = () => h("span.spacer");
 
 export function table(label, headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
   return h("div.card", h("table", { "aria-label": label }, head, h("tbody", rows)));
 }
 
@@ -49,16 +69,26 @@ export const unseen = (text) => h("span.unseen", text);
 
 /** [name, value] pairs. Those with no value are left out. */
 export function facts(pairs) {
-  return h("dl.facts", pairs.map(([name, value]) => (value || value === 0) && h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    pairs.map(([name, value]) => (value || value === 0) && h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export function pager(summary, previous, next) {
   const step = (glyph, label, action) => iconButton(glyph, label, action, { disabled: !action });
-  return h("div.pager", h("span.muted", summary), (previous || next) && [step("left", "Previous page", previous), step("right", "Next page", next)]);
+  return h(
+    "div.pager",
+    h("span.muted", summary),
+    (previous || next) && [step("left", "Previous page", previous), step("right", "Next page", next)],
+  );
 }
 
 export function save(name, parts) {
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob(parts)), download: name });
+  const link = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(new Blob(parts)),
+    download: name,
+  });
   link.click();
   URL.revokeObjectURL(link.href);
 }

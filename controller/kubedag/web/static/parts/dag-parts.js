@@ -30,7 +30,12 @@ export function pauseSwitch(dag) {
 export const tags = (dag) => dag.tags.map((tag) => h("a.tag", { href: withQuery("/", { tag }) }, tag));
 
 export function schedule(dag) {
-  return h("span", { title: dag.schedule ? `${dag.schedule} (${dag.timezone})` : dag.assets.join("\n") }, scheduleInWords(dag));
+  return h(
+    "span",
+    { title: dag.schedule ? `${dag.schedule} (${dag.timezone})` : dag.assets.join("\n") },
+    scheduleInWords(dag),
+  );
 }
 
-export const runSummary = (run) => [dayAndTime(run.logical_date), stateName(run.state), durationOf(run)].filter(Boolean).join(" · ");
+export const runSummary = (run) =>
+  [dayAndTime(run.logical_date), stateName(run.state), durationOf(run)].filter(Boolean).join(" · ");

@@ -78,18 +78,31 @@ export function currentDialog() {
 export function field(form, name, label, { hint, ...props } = {}) {
   const oninput = (event) => change(form, { [name]: event.target.value });
   const all = { value: form[name], oninput, spellcheck: "false", autocomplete: "off", ...props };
-  return h("div.field", h("label", h("span", label), h(props.rows ? "textarea" : "input", all)), hint && h("small", hint));
+  return h(
+    "div.field",
+    h("label", h("span", label), h(props.rows ? "textarea" : "input", all)),
+    hint && h("small", hint),
+  );
 }
 
 export function checkbox(form, name, label, hint) {
   const onchange = (event) => change(form, { [name]: event.target.checked });
-  return h("label.check", h("input", { type: "checkbox", checked: form[name], onchange }), h("span", label, hint && h("small", hint)));
+  return h(
+    "label.check",
+    h("input", { type: "checkbox", checked: form[name], onchange }),
+    h("span", label, hint && h("small", hint)),
+  );
 }
 
 /** `options` are [value, label] pairs. */
 export function radios(form, name, legend, options) {
   const radio = ([value, label]) => {
-    const props = { type: "radio", name, checked: form[name] === value, onchange: () => change(form, { [name]: value }) };
+    const props = {
+      type: "radio",
+      name,
+      checked: form[name] === value,
+      onchange: () => change(form, { [name]: value }),
+    };
     return h("label.check", h("input", props), label);
   };
   return h("fieldset", h("legend", legend), options.map(radio));

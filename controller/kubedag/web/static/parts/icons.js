@@ -32,4 +32,5 @@ const PATHS = {
   leave: "M6.5 2.5h-4v11h4M6.5 8h7M11 5.2L13.8 8L11 10.8",
 };
 
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: PATHS[name] }));

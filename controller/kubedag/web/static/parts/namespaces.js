@@ -12,7 +12,8 @@ const OTHER = "…";
 
 export function chosenNamespace(route, session) {
   if (route.query.namespace) return route.query.namespace;
-  const namespace = session.namespaces.find((each) => each === preference("namespace")) ?? session.namespaces[0] ?? "default";
+  const namespace =
+    session.namespaces.find((each) => each === preference("namespace")) ?? session.namespaces[0] ?? "default";
   afterDraw(() => setQuery({ namespace }));
   return namespace;
 }
@@ -36,10 +37,21 @@ function askForAnother() {
 export function namespaceHeading(title, namespace, session, ...actions) {
   setTitle(title, namespace);
   const names = [...new Set([...session.namespaces, namespace])].sort();
-  const picker = select("Namespace", namespace, [...names.map((name) => [name, name]), [OTHER, "Another…"]], (name, element) => {
-    if (name !== OTHER) return choose(name);
-    element.value = namespace;
-    askForAnother();
-  });
-  return h("div.heading", h("h1", title), (session.mode === "cluster" || names.length > 1) && picker, spacer(), actions);
+  const picker = select(
+    "Namespace",
+    namespace,
+    [...names.map((name) => [name, name]), [OTHER, "Another…"]],
+    (name, element) => {
+      if (name !== OTHER) return choose(name);
+      element.value = namespace;
+      askForAnother();
+    },
+  );
+  return h(
+    "div.heading",
+    h("h1", title),
+    (session.mode === "cluster" || names.length > 1) && picker,
+    spacer(),
+    actions,
+  );
 }

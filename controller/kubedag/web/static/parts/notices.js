@@ -9,7 +9,12 @@ import { icon } from "./icons.js";
 const TITLES = { 403: "Not allowed", 404: "Not found" };
 const MAX_PROBLEMS = 50;
 
-export const empty = (title, ...details) => h("div.empty", h("strong", title), details.map((detail) => detail && h("div", detail)));
+export const empty = (title, ...details) =>
+  h(
+    "div.empty",
+    h("strong", title),
+    details.map((detail) => detail && h("div", detail)),
+  );
 export const loading = () => h("div.loading", { role: "status" }, "Loading…");
 
 /** The tone is "error", "warning" or "info". */
@@ -21,10 +26,19 @@ export function whenLoaded(source, view) {
   if (source.data !== undefined) return view(source.data);
   const { error } = source;
   if (!error) return loading();
-  return empty(TITLES[error.status] ?? "Could not load this", sentence(error.message), error.isTransient && button("Try again", refresh));
+  return empty(
+    TITLES[error.status] ?? "Could not load this",
+    sentence(error.message),
+    error.isTransient && button("Try again", refresh),
+  );
 }
 
-export const reasons = (lines) => lines?.length > 0 && notice("info", lines.map((line) => h("p", line)));
+export const reasons = (lines) =>
+  lines?.length > 0 &&
+  notice(
+    "info",
+    lines.map((line) => h("p", line)),
+  );
 
 export function loadProblems(problems = []) {
   return [false, true].map((isWarning) => {

@@ -18,7 +18,8 @@ export function virtualRows(name, { items, height, header, row, reveal = -1, pro
   }
 
   afterDraw(() => {
-    if (reveal >= 0 && reveal !== state.revealed) scrollToRow(document.querySelector(`.rows.${name}`), reveal * height, height);
+    if (reveal >= 0 && reveal !== state.revealed)
+      scrollToRow(document.querySelector(`.rows.${name}`), reveal * height, height);
     state.revealed = reveal;
   });
   const style = { height: `${items.length * height}px`, "padding-top": `${first * height}px`, "--row": `${height}px` };
@@ -26,7 +27,11 @@ export function virtualRows(name, { items, height, header, row, reveal = -1, pro
     `div.rows.${name}`,
     { onscroll, ...props },
     h("div.rows-head", header),
-    h("div.rows-body", { style }, shown.map((item, index) => row(item, first + index))),
+    h(
+      "div.rows-body",
+      { style },
+      shown.map((item, index) => row(item, first + index)),
+    ),
   );
 }
 

@@ -15,7 +15,11 @@ const PAGE = 50;
 function row(run, showsDag) {
   const finished = inOrder(run.counts).reduce((sum, [, amount]) => sum + amount, 0);
   const total = run.counts.total ?? finished;
-  const link = h("a.strong", { href: linkTo({ ...run, run: runRef(run) }), "data-row": true }, showsDag ? run.dag : time(run.logical_date));
+  const link = h(
+    "a.strong",
+    { href: linkTo({ ...run, run: runRef(run) }), "data-row": true },
+    showsDag ? run.dag : time(run.logical_date),
+  );
   return h(
     "tr",
     { key: run.id },
@@ -23,7 +27,14 @@ function row(run, showsDag) {
     h("td", link, h("div.muted.small.clip", run.name)),
     showsDag && h("td.tight", time(run.logical_date)),
     h("td.tight", spaced(run.run_type)),
-    h("td.tight", h("div.progress", meter({ ...run.counts, none: total - finished }), `${number(finished)}/${number(total)}`)),
+    h(
+      "td.tight",
+      h(
+        "div.progress",
+        meter({ ...run.counts, none: total - finished }, { none: "unfinished" }),
+        `${number(finished)}/${number(total)}`,
+      ),
+    ),
     h("td.tight", fromNow(run.started_at)),
     h("td.tight", durationOf(run)),
     h("td.muted", h("div.clip", { title: run.message }, run.message)),
@@ -33,9 +44,22 @@ function row(run, showsDag) {
 export function runTable(api, route) {
   const { state, older } = route.query;
   const source = load(withQuery(`${api}/runs`, { state, before: older, limit: PAGE }), { slot: `runs ${api}` });
-  const filter = (each) => ({ label: sentence(each ?? "all"), href: linkWith({ state: each, older: null }), isCurrent: state === each });
+  const filter = (each) => ({
+    label: sentence(each ?? "all"),
+    href: linkWith({ state: each, older: null }),
+    isCurrent: state === each,
+  });
   const next = source.data?.next_before;
-  const headings = ["State", !route.dag && "Dag", "Logical date", "Type", "Tasks", "Started", "Duration", "Note"].filter(Boolean);
+  const headings = [
+    "State",
+    !route.dag && "Dag",
+    "Logical date",
+    "Type",
+    "Tasks",
+    "Started",
+    "Duration",
+    "Note",
+  ].filter(Boolean);
   return [
     toolbar(
       choices("segments", "State", [undefined, "failed", "running", "queued", "success"].map(filter)),
@@ -44,7 +68,13 @@ export function runTable(api, route) {
       next && button("Older", () => go(linkWith({ older: next }))),
     ),
     whenLoaded(source, ({ runs }) =>
-      runs.length ? table("Runs", headings, runs.map((run) => row(run, !route.dag))) : empty(state ? "No runs in this state" : "No runs yet"),
+      runs.length
+        ? table(
+            "Runs",
+            headings,
+            runs.map((run) => row(run, !route.dag)),
+          )
+        : empty(state ? "No runs in this state" : "No runs yet"),
     ),
   ];
 }

@@ -5,8 +5,17 @@ import { number, spaced } from "../lib/words.js";
 
 /** What most needs attention comes first. */
 export const STATES = [
-  "failed", "upstream_failed", "up_for_retry", "running", "queued", "scheduled",
-  "up_for_reschedule", "deferred", "none", "success", "skipped",
+  "failed",
+  "upstream_failed",
+  "up_for_retry",
+  "running",
+  "queued",
+  "scheduled",
+  "up_for_reschedule",
+  "deferred",
+  "none",
+  "success",
+  "skipped",
 ];
 
 const VERDICTS = { success: "success", skipped: "skipped", not_yet: "up_for_reschedule" };
@@ -36,16 +45,22 @@ export function tally(states) {
   return counts;
 }
 
-export function meter(counts) {
-  const parts = inOrder(counts).sort(([a], [b]) => isFinished(b) - isFinished(a) || (b === "success") - (a === "success"));
-  const label = parts.map(([state, amount]) => `${number(amount)} ${stateName(state)}`).join(", ");
+/** `names` are other words for some states. */
+export function meter(counts, names = {}) {
+  const parts = inOrder(counts).sort(
+    ([a], [b]) => isFinished(b) - isFinished(a) || (b === "success") - (a === "success"),
+  );
+  const label = parts.map(([state, amount]) => `${number(amount)} ${names[state] ?? stateName(state)}`).join(", ");
   const part = ([state, amount]) => h("span", { "data-state": state, style: { "flex-grow": amount } });
   return h("div.meter", { role: "img", "aria-label": label, title: label }, parts.map(part));
 }
 
 export function legend(states) {
   const present = new Set(states);
-  return h("div.legend", STATES.filter((state) => present.has(state)).map((state) => h("span", glyph(state), stateName(state))));
+  return h(
+    "div.legend",
+    STATES.filter((state) => present.has(state)).map((state) => h("span", glyph(state), stateName(state))),
+  );
 }
 
 /** Only leaves decide a run's state, so a run can succeed with failed tasks. */

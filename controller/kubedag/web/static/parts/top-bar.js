@@ -13,7 +13,8 @@ const SECTIONS = { dags: "d", runs: "r", variables: null, connections: null, poo
 const root = document.documentElement;
 root.dataset.theme = preference("theme") ?? "";
 
-export const logo = () => h("img", { src: new URL("../logo.svg", import.meta.url).pathname, alt: "", width: 24, height: 24 });
+export const logo = () =>
+  h("img", { src: new URL("../logo.svg", import.meta.url).pathname, alt: "", width: 24, height: 24 });
 
 /** Going back to the system's theme follows the system again. */
 function switchTheme() {
@@ -30,18 +31,27 @@ export function topBar(route, session) {
     isCurrent: route.page === page,
     shortcut,
   }));
-  const zones = [["", route.dag ? `${defaultZone()} (the Dag's)` : "UTC"], ["utc", "Always UTC"], ["local", `${localZone} (yours)`]];
+  const zones = [
+    ["", route.dag ? `${defaultZone()} (the Dag's)` : "UTC"],
+    ["utc", "Always UTC"],
+    ["local", `${localZone} (yours)`],
+  ];
   return h(
     "header.top",
     h("a.brand", { href: "/" }, logo(), "kubedag"),
     session?.mode === "dev" && h("span.tag", "dev"),
     choices("sections", "Sections", sections),
     spacer(),
-    h("span.live", { role: "status", "data-lost": connection.isLost }, connection.isLost ? "Not connected. Retrying…" : "Live"),
+    h(
+      "span.live",
+      { role: "status", "data-lost": connection.isLost },
+      connection.isLost ? "Not connected. Retrying…" : "Live",
+    ),
     select("Time zone", preference("zone"), zones, (zone) => prefer("zone", zone)),
     iconButton("theme", "Switch between light and dark", switchTheme),
     iconButton("keyboard", "Keys and states", helpDialog, { shortcut: "?" }),
-    session?.mode === "cluster" && h("span.user", { title: session.user }, session.user.replace(/^system:serviceaccount:/, "")),
+    session?.mode === "cluster" &&
+      h("span.user", { title: session.user }, session.user.replace(/^system:serviceaccount:/, "")),
     token() && iconButton("leave", "Sign out", signOut),
   );
 }

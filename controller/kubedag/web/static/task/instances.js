@@ -20,8 +20,14 @@ export function instancesTab(route, task) {
   const from = Number(route.query.from) || 0;
   const total = state ? (task.instance_counts[state] ?? 0) : task.width;
   const link = (mapIndex) => linkWithin(route, { run: runRef(task.run), task: task.task_id, mapIndex });
-  const filter = (each, label) => ({ label, href: linkWith({ instances: each, from: null }), isCurrent: each === state });
-  const filters = inOrder(task.instance_counts).map(([each, amount]) => filter(each, [glyph(each), `${number(amount)} ${stateName(each)}`]));
+  const filter = (each, label) => ({
+    label,
+    href: linkWith({ instances: each, from: null }),
+    isCurrent: each === state,
+  });
+  const filters = inOrder(task.instance_counts).map(([each, amount]) =>
+    filter(each, [glyph(each), `${number(amount)} ${stateName(each)}`]),
+  );
   const turn = (to) => () => setQuery({ from: to > 0 ? to : null });
 
   function jump(event) {
@@ -39,13 +45,26 @@ export function instancesTab(route, task) {
       instance.attempt > 1 && h("span.tag", count(instance.attempt, "attempt")),
       h("span.muted", durationOf(instance)),
     );
-  const index = { name: "index", type: "number", min: 0, max: task.width - 1, required: true, placeholder: "Index", "aria-label": "Go to an index" };
+  const index = {
+    name: "index",
+    type: "number",
+    min: 0,
+    max: task.width - 1,
+    required: true,
+    placeholder: "Index",
+    "aria-label": "Go to an index",
+  };
   return [
     toolbar(
       choices("segments", "Instances by state", [filter(undefined, "All"), ...filters]),
       spacer(),
       h("form", { onsubmit: jump }, h("input.index", index)),
-      total > PAGE && pager(`${number(from + 1)}–${number(Math.min(from + PAGE, total))}`, from > 0 && turn(from - PAGE), from + PAGE < total && turn(from + PAGE)),
+      total > PAGE &&
+        pager(
+          `${number(from + 1)}–${number(Math.min(from + PAGE, total))}`,
+          from > 0 && turn(from - PAGE),
+          from + PAGE < total && turn(from + PAGE),
+        ),
     ),
     task.instances.length
       ? virtualRows("instances", { items: task.instances, height: ROW_HEIGHT, row, props: { key: `${state} ${from}` } })

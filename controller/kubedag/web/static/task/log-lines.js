@@ -41,22 +41,33 @@ export class LineBlocks {
 
   /** `scroller` is the element that the blocks scroll in. */
   constructor(scroller) {
-    this.observer = new IntersectionObserver((entries) => entries.forEach((entry) => entry.isIntersecting && this.#decorate(entry.target)), {
-      root: scroller,
-      rootMargin: "600px",
-    });
+    this.observer = new IntersectionObserver(
+      (entries) => entries.forEach((entry) => entry.isIntersecting && this.#decorate(entry.target)),
+      {
+        root: scroller,
+        rootMargin: "600px",
+      },
+    );
   }
 
   /** `numberOf` gives the number to show for an index of `lines`. */
   make(lines, numberOf) {
     const blocks = [];
     for (let first = 0, end = 0; first < lines.length; first = end) {
-      for (let characters = 0; end < lines.length && end - first < BLOCK_LINES && characters < BLOCK_CHARACTERS; end++) {
+      for (
+        let characters = 0;
+        end < lines.length && end - first < BLOCK_LINES && characters < BLOCK_CHARACTERS;
+        end++
+      ) {
         characters += lines[end].length;
       }
       const own = lines.slice(first, end);
       // Plain text at first, which the browser's own search can already find.
-      const block = create("div.log-block", { style: { "contain-intrinsic-height": `auto ${own.length * LINE_HEIGHT}px` } }, own.join("\n"));
+      const block = create(
+        "div.log-block",
+        { style: { "contain-intrinsic-height": `auto ${own.length * LINE_HEIGHT}px` } },
+        own.join("\n"),
+      );
       this.#undecorated.set(block, () => own.map((line, index) => logLine(line, numberOf(first + index))));
       this.observer.observe(block);
       blocks.push(block);

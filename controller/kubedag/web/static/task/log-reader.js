@@ -30,7 +30,11 @@ export class LogReader {
     this.body = create("div");
     this.last = create("div");
     const content = create("div.log-content", this.body, this.last);
-    this.element = create("div.log-text", { tabindex: 0, role: "region", "aria-label": "Log", onscroll: () => this.#scrolled() }, content);
+    this.element = create(
+      "div.log-text",
+      { tabindex: 0, role: "region", "aria-label": "Log", onscroll: () => this.#scrolled() },
+      content,
+    );
     this.blocks = new LineBlocks(this.element);
     this.resizes = new ResizeObserver(() => this.isAtEnd && this.toEnd());
     this.resizes.observe(content);
@@ -121,7 +125,15 @@ export class LogReader {
     const indexes = [];
     for (let index = from; index < this.#lines.length; index++) if (isWanted(this.#lines[index])) indexes.push(index);
     this.matches += indexes.length;
-    this.body.append(...this.blocks.make(indexes.map((index) => this.#lines[index]), (position) => numberOf(indexes[position])));
-    render(this.last, this.#unfinished && isWanted(this.#unfinished) && logLine(this.#unfinished, numberOf(this.#lines.length)));
+    this.body.append(
+      ...this.blocks.make(
+        indexes.map((index) => this.#lines[index]),
+        (position) => numberOf(indexes[position]),
+      ),
+    );
+    render(
+      this.last,
+      this.#unfinished && isWanted(this.#unfinished) && logLine(this.#unfinished, numberOf(this.#lines.length)),
+    );
   }
 }

@@ -21,23 +21,37 @@ function attemptPicker(attempts, shown) {
     const options = attempts.map((each) => [each.number, `Attempt ${each.number} · ${stateName(attemptState(each))}`]);
     return select("Attempt", shown.number, options.reverse(), (attempt) => setQuery({ attempt }));
   }
-  const choice = (each) => ({ label: [mark(attemptState(each)), each.number], href: linkWith({ attempt: each.number }), isCurrent: each === shown });
+  const choice = (each) => ({
+    label: [mark(attemptState(each)), each.number],
+    href: linkWith({ attempt: each.number }),
+    isCurrent: each === shown,
+  });
   return [h("span.muted", "Attempt"), choices("segments", "Attempts", attempts.map(choice))];
 }
 
 function status(reader, attempt, filter) {
   if (reader.start === null) return !reader.error && loading();
-  if (reader.isEmpty) return empty(reader.isComplete ? "This attempt printed nothing" : attempt.started_at ? "Nothing printed yet" : "Starting…");
+  if (reader.isEmpty)
+    return empty(
+      reader.isComplete ? "This attempt printed nothing" : attempt.started_at ? "Nothing printed yet" : "Starting…",
+    );
   return filter && !reader.matches && empty("No line matches");
 }
 
 export function logTab(route, place, task) {
   const { attempts } = task;
-  if (!attempts.length) return empty("No log", isFinished(task.state) ? "This task ended without running any code." : "No code of this task has started.");
+  if (!attempts.length)
+    return empty(
+      "No log",
+      isFinished(task.state) ? "This task ended without running any code." : "No code of this task has started.",
+    );
   const attempt = attempts.find((each) => each.number === Number(route.query.attempt)) ?? attempts.at(-1);
   const name = taskApi(place, "/log", { attempt: attempt.number });
   const view = keep(`log view ${name}`, () => ({ isWhole: false, filter: "", restarts: 0 }));
-  const reader = keep(`log ${name} ${view.isWhole} ${view.restarts}`, () => new LogReader(place, attempt.number, view.isWhole));
+  const reader = keep(
+    `log ${name} ${view.isWhole} ${view.restarts}`,
+    () => new LogReader(place, attempt.number, view.isWhole),
+  );
   if (reader.characters > MAX_CHARACTERS) {
     change(view, { isWhole: false, restarts: view.restarts + 1 });
     toast("This log is too long to show whole. Download it for the rest.");
@@ -61,13 +75,22 @@ export function logTab(route, place, task) {
       attempt !== attempts.at(-1) && attempt.message && notice("info", `Attempt ${attempt.number}: ${attempt.message}`),
       reader.error && notice("error", sentence(reader.error.message)),
     ),
-    reader.start > 0 && h("div.log-earlier", `${size(reader.start)} come before this.`, button("Show the whole log", () => change(view, { isWhole: true }))),
+    reader.start > 0 &&
+      h(
+        "div.log-earlier",
+        `${size(reader.start)} come before this.`,
+        button("Show the whole log", () => change(view, { isWhole: true })),
+      ),
     h(
       "div.log",
       { "data-wraps": wraps },
       reader.element,
       status(reader, attempt, view.filter),
-      !reader.isAtEnd && h("div.log-jump", button("To the end", () => reader.toEnd(), { glyph: "down" })),
+      !reader.isAtEnd &&
+        h(
+          "div.log-jump",
+          button("To the end", () => reader.toEnd(), { glyph: "down" }),
+        ),
     ),
   ];
 }

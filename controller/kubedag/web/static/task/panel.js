@@ -24,15 +24,24 @@ function explanation(task) {
 }
 
 function tabsOf({ route, run }, place, task) {
-  const isAbout = (each) => each.task_id.startsWith(`${place.task}:`) && (task.map_index < 0 || each.map_index === task.map_index);
+  const isAbout = (each) =>
+    each.task_id.startsWith(`${place.task}:`) && (task.map_index < 0 || each.map_index === task.map_index);
   const hooks = run?.id === task.run.id ? run.tasks.filter(isAbout) : [];
   return [
     task.width === null
       ? { name: "log", label: "Log", view: () => logTab(route, place, task) }
-      : { name: "instances", label: ["Instances", h("span.count", number(task.width))], view: () => instancesTab(route, task) },
+      : {
+          name: "instances",
+          label: ["Instances", h("span.count", number(task.width))],
+          view: () => instancesTab(route, task),
+        },
     { name: "xcoms", label: "XComs", view: () => xcomsTab(place) },
     { name: "details", label: "Details", view: () => detailsTab(task) },
-    hooks.length > 0 && { name: "hooks", label: ["Hooks", h("span.count", hooks.length)], view: () => h("div.panel-body", taskList(route, run, hooks)) },
+    hooks.length > 0 && {
+      name: "hooks",
+      label: ["Hooks", h("span.count", hooks.length)],
+      view: () => h("div.panel-body", taskList(route, run, hooks)),
+    },
   ].filter(Boolean);
 }
 
@@ -49,14 +58,23 @@ function head({ route, dag, rights }, place, task) {
   return [
     h(
       "div.heading",
-      h("h2", isInstance ? [h("a", { href: link({ task: route.task }) }, route.task), ` [${route.mapIndex}]`] : taskName(route.task, route.mapIndex)),
+      h(
+        "h2",
+        isInstance
+          ? [h("a", { href: link({ task: route.task }) }, route.task), ` [${route.mapIndex}]`]
+          : taskName(route.task, route.mapIndex),
+      ),
       task && badge(task.state),
       spacer(),
-      task && !isHelper(route.task) && [
-        button("Clear", () => clearDialog(place, dag, task.run), { glyph: "redo", shortcut: "c", allowed }),
-        button("Mark", () => markDialog(place, task.run), { glyph: "flag", shortcut: "m", allowed }),
-      ],
-      iconButton("widen", "Widen the panel", () => setQuery({ wide: route.query.wide ? null : 1 }), { shortcut: "w", "aria-pressed": Boolean(route.query.wide) }),
+      task &&
+        !isHelper(route.task) && [
+          button("Clear", () => clearDialog(place, dag, task.run), { glyph: "redo", shortcut: "c", allowed }),
+          button("Mark", () => markDialog(place, task.run), { glyph: "flag", shortcut: "m", allowed }),
+        ],
+      iconButton("widen", "Widen the panel", () => setQuery({ wide: route.query.wide ? null : 1 }), {
+        shortcut: "w",
+        "aria-pressed": Boolean(route.query.wide),
+      }),
       iconButton("close", "Close the task", close, { shortcut: "Escape" }),
     ),
     task &&
@@ -65,7 +83,8 @@ function head({ route, dag, rights }, place, task) {
         h("a", { href: linkWithin(route, { run: route.run }, { view: null }) }, "Run ", time(task.run.logical_date)),
         task.started_at && h("span", `${task.ended_at ? "Took" : "So far"} ${durationOf(task)}`),
         task.attempt > 1 && h("span", count(task.attempt, "attempt")),
-        task.run.version !== dag.version && h("span.tag.loud", { title: "The Dag has changed since this run began" }, "outdated version"),
+        task.run.version !== dag.version &&
+          h("span.tag.loud", { title: "The Dag has changed since this run began" }, "outdated version"),
       ),
   ];
 }
@@ -80,8 +99,15 @@ export function taskPanel(context) {
   function body() {
     const tabs = tabsOf(context, place, task);
     const current = tabs.find((tab) => tab.name === route.query.tab) ?? tabs[0];
-    const choice = (tab, index) => ({ label: tab.label, href: linkWith({ tab: index ? tab.name : null }), isCurrent: tab === current });
-    return [choices("tabs", "About the task", tabs.map(choice)), h("div.tab", { key: `${taskApi(place)} ${current.name}` }, current.view())];
+    const choice = (tab, index) => ({
+      label: tab.label,
+      href: linkWith({ tab: index ? tab.name : null }),
+      isCurrent: tab === current,
+    });
+    return [
+      choices("tabs", "About the task", tabs.map(choice)),
+      h("div.tab", { key: `${taskApi(place)} ${current.name}` }, current.view()),
+    ];
   }
 
   return h(

@@ -15,7 +15,9 @@ const MAX_SHOWN = 100;
 
 function entry(place, xcom) {
   const name = xcom.map_index >= 0 ? `${xcom.key} [${xcom.map_index}]` : xcom.key;
-  const text = memo(`xcom ${name}`, [xcom.text], () => (xcom.is_truncated ? `${xcom.text}…` : indented(parseExactly(xcom.text))));
+  const text = memo(`xcom ${name}`, [xcom.text], () =>
+    xcom.is_truncated ? `${xcom.text}…` : indented(parseExactly(xcom.text)),
+  );
   const path = taskApi({ ...place, mapIndex: xcom.map_index }, "/xcom", { key: xcom.key });
   const download = () => requestText("GET", path).then((whole) => save(`${xcom.key}.json`, [whole]), toastFailure);
   return h(
@@ -39,7 +41,8 @@ export function xcomsTab(place) {
       ? h(
           "div.panel-body",
           xcoms.slice(0, MAX_SHOWN).map((xcom) => entry(place, xcom)),
-          xcoms.length > MAX_SHOWN && h("p.muted", `These are the first ${count(MAX_SHOWN, "XCom")}. An instance's own are on its page.`),
+          xcoms.length > MAX_SHOWN &&
+            h("p.muted", `These are the first ${count(MAX_SHOWN, "XCom")}. An instance's own are on its page.`),
         )
       : empty("No XComs", "What a task returns, or prints last, appears here."),
   );
