@@ -38,8 +38,9 @@ class Relay:
         if "watch" in request.query:
             return await self.watch(request)
         body = await request.json() if request.can_read_body else None
+        content_type = request.content_type if body else "application/json"
         try:
-            data = await self.upstream.request(request.method, request.path_qs, body, content_type=request.content_type)
+            data = await self.upstream.request(request.method, request.path_qs, body, content_type=content_type)
         except ApiError as error:
             return web.json_response({"kind": "Status", "message": str(error)}, status=error.status)
         return web.Response(body=data, content_type="application/json")

@@ -56,11 +56,12 @@ class Watcher:
 
     async def _run_in_thread(self) -> None:
         ended = asyncio.Event()
-        loop = asyncio.new_event_loop()
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        loop = runner.get_loop()
         task = loop.create_task(self._operate())
 
         def work() -> None:
-            with contextlib.closing(loop), contextlib.suppress(asyncio.CancelledError):
+            with runner, contextlib.suppress(asyncio.CancelledError):
                 loop.run_until_complete(task)
             self._post(ended.set)
 
