@@ -10,7 +10,6 @@ from collections import Counter
 from dataclasses import asdict
 
 from tests.e2e.support.environment import ROOT
-from tests.e2e.support.kube import Kube
 
 from .audit import audit
 from .experiment import FAULTS, Plan, carry_out
@@ -33,7 +32,7 @@ def main() -> int:
     print(f"Seed {plan.seed}. Logs and evidence go to {logs}", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
 
-    result = carry_out(plan, Kube(), logs)
+    result = carry_out(plan, logs)
     (logs / "result.json").write_text(json.dumps(vars(result), default=asdict))
     return report(result)
 

@@ -43,7 +43,7 @@ class Result:
     takeovers: dict[str, list[float]]
 
 
-def carry_out(plan: Plan, kube, logs) -> Result:
+def carry_out(plan: Plan, logs) -> Result:
     began, struck = time.monotonic(), []
 
     def say(text):
@@ -59,7 +59,7 @@ def carry_out(plan: Plan, kube, logs) -> Result:
             struck.append(name)
 
     with contextlib.ExitStack() as stack:
-        world = World(stack, kube, plan.seed, logs, "delete a namespace" in plan.faults)
+        world = World(stack, plan.seed, logs, "delete a namespace" in plan.faults)
         world.start()
         _feed(world, plan.tasks, [_in_thread(strike, group) for group in (ON_THE_CONTROLLER, ON_THE_WORK)])
         say("waiting for the last runs")

@@ -25,33 +25,40 @@ MOMENTS = ("before", "during", "after")
 
 def kill(step, world, random):
     """Either the kubelet restarts the container, or the pod is lost with it, as when a node dies."""
-    leader, standby = world.install.pair()
-    is_pod_lost = leader.restarts or not world.takeovers["kill"] or random.random() < 0.4
-
-    def strike(_):
-        leader.signal("SIGKILL")
-        return time.monotonic()
-
-    since = world.traps.at(step, strike)
+    leader, standby, since = _signal_leader(world, step, "SIGKILL")
+    is_pod_lost = random.random() < 0.4 or leader.restarts or not world.takeovers["kill"]
     if is_pod_lost:
         world.kube.delete("Pod", leader.pod, world.install.namespace, grace=0)
     _await_takeover(world, "kill", since, [standby] if is_pod_lost else [standby, leader])
 
 
 def stop(world, random):
-    leader, standby = world.install.pair()
-    leader.signal("SIGTERM")
-    _await_takeover(world, "clean stop", time.monotonic(), [standby])
+    leader, standby, since = _signal_leader(world, "working", "SIGTERM")
+    _await_takeover(world, "clean stop", since, [standby])
     world.install.delete("Pod", leader.pod)
 
 
 def freeze(world, random):
-    leader, standby = world.install.pair()
-    world.traps.at(random.choice(("pod created", "task ended")), lambda _: leader.signal("SIGSTOP"))
-    _await_takeover(world, "freeze", time.monotonic(), [standby])
+    leader, standby, since = _signal_leader(world, random.choice(("pod created", "task ended")), "SIGSTOP")
+    _await_takeover(world, "freeze", since, [standby])
     time.sleep(random.uniform(3, 8))  # its successor gets on with the attempts that it had in hand
     leader.signal("SIGCONT")
     wait_until(lambda: leader not in world.install.replicas(), "the deposed leader to exit", interval=1.5)
+
+
+def _signal_leader(world, step, name):
+    """The leader, its standby, and when the signal was sent."""
+
+    def strike(leader, _):
+        if leader.says() != "leading":  # on a starved machine, the lease can pass by itself
+            return None
+        leader.signal(name)
+        return time.monotonic()
+
+    while True:
+        leader, standby = world.install.pair()
+        if since := world.traps.at(step, partial(strike, leader)):
+            return leader, standby, since
 
 
 def _await_takeover(world, after, since, candidates):

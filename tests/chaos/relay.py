@@ -32,6 +32,7 @@ class Relay:
         self._outage = None
         self._requests = {}  # the handlers under way
         self._watches = {}  # those of them that are watches
+        self._ended = set()  # the pods whose end the controller has been shown
         self.loop = asyncio.new_event_loop()
 
     def kubeconfig(self) -> str:
@@ -116,8 +117,10 @@ class Relay:
         async for chunk in answer.content.iter_any():
             *lines, rest = (rest + chunk).split(b"\n")
             for line in lines:
-                if self._traps.is_set("task ended") and _has_just_ended(pod := json.loads(line)["object"]):
-                    await self._reach("task ended", pod["metadata"]["name"])
+                pod = json.loads(line)["object"] if b'"terminated"' in line else {}
+                if _has_ended(pod) and (name := pod["metadata"]["name"]) not in self._ended:
+                    self._ended.add(name)
+                    await self._reach("task ended", name)
                 await response.write(line + b"\n")
 
     async def _reach(self, step, subject):
@@ -126,10 +129,10 @@ class Relay:
             await asyncio.to_thread(self._traps.reach, step, subject)
 
 
-def _has_just_ended(pod) -> bool:
-    containers = pod.get("status", {}).get("containerStatuses", ()) if pod["kind"] == "Pod" else ()
+def _has_ended(pod) -> bool:
+    containers = pod.get("status", {}).get("containerStatuses", ())
     has_ended = any(each["name"] == "main" and "terminated" in each["state"] for each in containers)
-    return has_ended and pod["status"]["phase"] in ("Pending", "Running") and "deletionTimestamp" not in pod["metadata"]
+    return has_ended and "deletionTimestamp" not in pod["metadata"]
 
 
 def _hang_up(request):

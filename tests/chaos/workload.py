@@ -4,7 +4,7 @@ from tests.e2e.support.dags import dag
 from tests.e2e.support.environment import BUSYBOX_IMAGE
 
 SMALL, LARGE = 32, 64 << 10  # a large XCom travels in the sidecar's log, and not in its termination message
-_FAN = 6
+_FAN = 8
 
 # For each task of `work`, the one whose XCom it reads.
 SOURCES = {"first": None, "large": "first", "shell": "first", "last": "large"}

@@ -7,8 +7,10 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from psycopg import OperationalError
+from requests.adapters import HTTPAdapter, Retry
 
 from tests.e2e.support.dags import Tenant, status
+from tests.e2e.support.kube import Kube
 from tests.e2e.support.waiting import wait_until
 
 from . import workload
@@ -25,9 +27,12 @@ def this_minute() -> datetime:
 
 
 class World:
-    def __init__(self, stack: contextlib.ExitStack, kube, seed, logs, with_doomed_namespace):
+    def __init__(self, stack: contextlib.ExitStack, seed, logs, with_doomed_namespace):
         enter = stack.enter_context
-        self.kube = kube
+        self.kube = kube = Kube()
+        # One slow moment of a busy API server must not end half an hour's experiment.
+        retries = Retry(8, backoff_factor=0.5, status_forcelist=(429, 500, 503, 504), allowed_methods=None)
+        kube.session.mount(kube.server, HTTPAdapter(max_retries=retries, pool_maxsize=32))
         self.traps = Traps()
         self.ledger = enter(ledger_running(self.traps, seed))
         self.relay = enter(relay_running(kube, self.traps))

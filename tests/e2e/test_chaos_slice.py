@@ -19,8 +19,8 @@ def broken(evidence):
     return {promise: breaches for promise, breaches in audit(evidence).items() if breaches}
 
 
-def test_nothing_is_lost_or_repeated_under_faults(kube, tmp_path):
-    evidence = carry_out(Plan(seed=1, tasks=16, faults=FAULTS), kube, tmp_path).evidence
+def test_nothing_is_lost_or_repeated_under_faults(tmp_path):
+    evidence = carry_out(Plan(seed=1, tasks=20, faults=FAULTS), tmp_path).evidence
     assert broken(evidence) == {}
 
     # The audit is not blind to this very evidence.
