@@ -54,9 +54,9 @@ class RunReconciler(Reconciler):
             for waiting in self._waiting.pop(dag.namespace, ()):
                 self.queue.add(waiting)
 
-    def dag_removed(self, dag: Key) -> None:
-        self._pruning.set_limit(dag, None)
-        self._dags.pop(dag, None)
+    def dag_removed(self, dag: DagView) -> None:
+        self._pruning.set_limit((dag.namespace, dag.name), None)
+        self._dags.pop((dag.namespace, dag.name), None)
 
     def run_changed(self, run: RunView) -> None:
         known = self._track(run)
