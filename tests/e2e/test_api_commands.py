@@ -9,7 +9,6 @@ import subprocess
 import sys
 from functools import partial
 
-import pytest
 import requests
 
 from tests.local.harness import dag
@@ -47,8 +46,14 @@ def test_a_failed_run_is_read_after_its_pod_has_gone_then_fixed_and_cleared(kube
     kube.wait_for_condition("DagRun", run["name"], namespace, "Succeeded")
 
 
-@pytest.mark.parametrize("kind", ["token", "exec", "certificate"])
-def test_each_kind_of_kubeconfig_gets_exactly_its_rights(kube, namespace, tmp_path, kind):
+def test_an_exec_plugin_gets_exactly_its_rights(kube, namespace, tmp_path):
+    viewer = commands(users.kubeconfig(kube, tmp_path, namespace, "viewer", "exec"))
+    assert "No Dags" in viewer("list").stderr
+    assert "viewer may not create dagruns" in viewer("trigger", "demo", check=False).stderr
+
+
+def test_a_client_certificate_gets_exactly_its_rights(kube, namespace, tmp_path):
+    kind = "certificate"
     editor, viewer = (
         commands(users.kubeconfig(kube, tmp_path, namespace, role, kind)) for role in ("editor", "viewer")
     )

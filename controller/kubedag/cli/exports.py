@@ -111,7 +111,7 @@ def _env_lines(path: Path, text: str, prefix: str) -> dict[str, str]:
     if re.search(rf"^\s*(export +)?({CONNECTION_PREFIX}|{VARIABLE_PREFIX})", text, re.MULTILINE):
         named = {name: value for name, value in parsed(text).items() if name.startswith(prefix)}
         return {name.removeprefix(prefix).lower(): value for name, value in named.items()}
-    found = {}
+    found: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), 1):
         key, _, value = line.partition("=")
         if line.startswith("#") or not line:

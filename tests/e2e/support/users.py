@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 from tests.cli.certificates import Pair, issue
@@ -52,10 +54,10 @@ def kubeconfig(kube: Kube, folder: Path, namespace, role, kind) -> Path:
 
 
 def _certified(kube: Kube, namespace, role):
-    """Its role comes through its group."""
+    """Signed by the test cluster's client CA. Its role comes through its group."""
     group = f"{namespace}-{role}s"
     bind(kube, namespace, role, "Group", group)
-    state = Path(kube.session.verify).parent
+    state = Path(os.environ.get("CLUSTER_STATE") or Path(tempfile.gettempdir(), "test-cluster"))
     authority = Pair((state / "client-ca.crt").read_bytes(), (state / "client-ca.key").read_bytes())
     certificate, key = (base64.b64encode(each).decode() for each in issue(f"CN={role},O={group}", authority))
     return {"client-certificate-data": certificate, "client-key-data": key}

@@ -1,5 +1,6 @@
 """`kubedag backfill`: runs for a range of past dates."""
 
+import time
 from collections import Counter
 from enum import StrEnum
 from typing import Annotated, Any
@@ -57,12 +58,14 @@ def backfill(
 
 
 def _follow(api: Api, dag: str, name: str) -> dict[str, Any]:
-    told = None
+    told, patient_until = None, time.monotonic() + 120
     changes = api.changes(dag)
     while True:
         next(changes)
         listed: list[dict[str, Any]] = api.get(api.path("backfills"), dag=dag)["backfills"]
         if (found := next((each for each in listed if each["name"] == name), None)) is None:
+            if told is None and time.monotonic() < patient_until:  # the controller has yet to hear of it
+                continue
             raise CliError(f"the Backfill {name} has been deleted", RUN_FAILED)
         if found["is_finished"]:
             return found

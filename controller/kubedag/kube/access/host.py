@@ -27,7 +27,7 @@ from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import API_VERSION, NAME_PATTERN, Json
 
 _ONLY_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_CATCH_UP_SECONDS = 5
+_CATCH_UP_SECONDS = 15
 
 
 class ClusterHost:
@@ -56,9 +56,11 @@ class ClusterHost:
             return
         # If it cannot be read, what the engine has is the best that there is.
         with contextlib.suppress(ApiError):
-            path = api_path(KUBEDAG, "dags", namespace, dag)
-            metadata = (await self._client.get(path, accept=_ONLY_METADATA, patience=0, timeout=5))["metadata"]
-            await _until(lambda: self._operator.dags.has_applied(metadata))
+            path, dags = api_path(KUBEDAG, "dags", namespace, dag), self._operator.dags
+            metadata = (await self._client.get(path, accept=_ONLY_METADATA, patience=0, timeout=20))["metadata"]
+            if "deletionTimestamp" not in metadata and not await _until(partial(dags.has_applied, metadata)):
+                advice = f"Try again, or see: kubectl describe dag {dag} -n {namespace}"
+                raise Refusal(409, "NotLoaded", f'the controller has not taken up the latest Dag "{dag}". {advice}')
 
     async def pause(self, namespace: str, dag: str, is_paused: bool) -> None:
         patch = {"metadata": {"annotations": {PAUSED_ANNOTATION: str(is_paused).lower()}}}
@@ -139,9 +141,10 @@ def _manifest(kind: str, metadata: Json, spec: Json) -> Json:
     return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
 
 
-async def _until(has_arrived: Callable[[], bool]) -> None:
+async def _until(has_arrived: Callable[[], bool]) -> bool:
     """Gives the watch a moment to bring a change, so that the caller's next request sees it."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_CATCH_UP_SECONDS):
             while not has_arrived():
                 await asyncio.sleep(0.02)
+    return has_arrived()

@@ -16,7 +16,7 @@ from kubedag.resources.values import Json
 T = TypeVar("T")
 
 _YES_LASTS = 10
-_NO_LASTS = 1  # short, so that a new RoleBinding works at once
+_NO_LASTS = 5
 _MAX_TOKEN = 16_384
 _TOKEN_REVIEWS = api_path("authentication.k8s.io/v1", "tokenreviews")
 _ACCESS_REVIEWS = api_path("authorization.k8s.io/v1", "subjectaccessreviews")
@@ -51,8 +51,9 @@ class Reviews:
 
     async def _remembered(self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
         def forget_soon(task: asyncio.Task[T]) -> None:
-            is_yes = not task.cancelled() and not task.exception() and task.result()
-            task.get_loop().call_later(_YES_LASTS if is_yes else _NO_LASTS, self._answers.pop, key)
+            has_failed = task.cancelled() or task.exception()
+            seconds = 0 if has_failed else _YES_LASTS if task.result() else _NO_LASTS
+            task.get_loop().call_later(seconds, self._answers.pop, key)
 
         if key not in self._answers:
             self._answers[key] = asyncio.create_task(ask())
