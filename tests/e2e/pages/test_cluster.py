@@ -17,19 +17,14 @@ def tenant(kube, namespace):
 
 
 @pytest.fixture
-def signed_link(page, namespace):
-    with serving("ui", "--no-browser", "--port", "0", "--kubeconfig", KUBECONFIG, "-n", namespace) as url:
-        yield url
-        page.close()  # or it would log that its server has gone
-
-
-@pytest.fixture
-def site(page, signed_link):
+def site(page, namespace):
     """The pages' address, with the browser signed in."""
-    page.goto(signed_link)
-    expect(button(page, "Sign out")).to_be_visible()
-    assert "code" not in page.url
-    return page.evaluate("location.origin")
+    with serving("ui", "--no-browser", "--port", "0", "--kubeconfig", KUBECONFIG, "-n", namespace) as signed_link:
+        page.goto(signed_link)
+        expect(button(page, "Sign out")).to_be_visible()
+        assert "code" not in page.url
+        yield page.evaluate("location.origin")
+        page.close()  # or it would log that its server has gone
 
 
 def test_a_failed_run_is_read_after_its_pod_has_gone_and_repaired_on_the_new_version(page, site, tenant):
@@ -103,7 +98,7 @@ def test_variables_connections_and_pools_are_edited_and_secrets_are_never_shown(
     expect(page.get_by_text("No Pools")).to_be_visible()
 
 
-def test_a_shared_link_asks_for_a_token_and_a_viewer_can_only_look(page, signed_link, tenant, refusals):
+def test_a_shared_link_asks_for_a_token_and_a_viewer_can_only_look(page, controller, tenant, refusals):
     refusals += [401, 403]
     rbac = "rbac.authorization.k8s.io"
     binding = {
@@ -115,7 +110,7 @@ def test_a_shared_link_asks_for_a_token_and_a_viewer_can_only_look(page, signed_
     }
     tenant.apply(binding, dag("report"))
     tenant.condition("Dag", "report", "Ready")
-    site = "/".join(signed_link.partition("#")[0].split("/")[:3])
+    site = controller.url()
     page.goto(f"{site}/dags/{tenant.namespace}/report")
     page.get_by_label("Kubernetes token").fill(tenant.kube.token("default", tenant.namespace))
     button(page, "Sign in").click()
