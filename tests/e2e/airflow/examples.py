@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
-PATIENCE = int(os.environ.get("PATIENCE", 180))
+PATIENCE = int(os.environ.get("PATIENCE", 170))
 DATE = "2026-06-03T00:00:00+00:00"
 REFERENCE = """
 import json, sys, pendulum
