@@ -25,9 +25,8 @@ lint: .venv/installed
 
 e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real cluster, PostgreSQL and a browser
 	tests/e2e/install-packages
-	.venv/bin/pytest -q -n $(JOBS) -m "not exclusive and not slow" tests/e2e --ignore tests/e2e/airflow
+	.venv/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e --ignore tests/e2e/airflow
 	.venv-airflow/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e/airflow
-	.venv/bin/pytest -q -m "exclusive and not slow" tests/e2e --ignore tests/e2e/airflow
 
 chaos: faults slow ## Both of the next two
 

@@ -1,6 +1,5 @@
 """Fixtures for tests that need real services. Each starts on first use, and a missing one fails the test."""
 
-import os
 
 import pytest
 
@@ -8,11 +7,6 @@ from .support.controller import Controller
 from .support.kube import Kube
 from .support.postgres import postgres_running
 from .support.smtp import smtp_running
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("exclusive") and "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.fail('an exclusive test disturbs the others: with -n, pass -m "not exclusive"')
 
 
 @pytest.hookimpl(wrapper=True)
@@ -40,14 +34,6 @@ def namespace(kube):
 @pytest.fixture(scope="session")
 def controller(kube):
     return Controller(kube)
-
-
-@pytest.fixture
-def reconfigure(request, controller):
-    """reconfigure(values) upgrades the chart for the length of the test."""
-    assert request.node.get_closest_marker("exclusive"), "a test that reconfigures the controller must be exclusive"
-    yield controller.deploy
-    controller.deploy()
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,8 @@
-"""The installed controller, as tests see and disturb it. Whatever disturbs it belongs in an `exclusive` test."""
+"""The installed controller, as tests see it. A test that disturbs a controller installs its own: see solo.py."""
 
-import json
 
-from .environment import CONTROLLER_LABELS, CONTROLLER_NAMESPACE, ROOT
+from .environment import CONTROLLER_LABELS, CONTROLLER_NAMESPACE
 from .kube import ApiError, Kube, condition
-from .tools import run
 from .waiting import wait_until
 
 PORTS = {"http": 8080, "tasks": 8081, "metrics": 9090}
@@ -44,8 +42,3 @@ class Controller:
                 return str(error)
 
         return "\n".join(map(tail, self.pods()))
-
-    def deploy(self, values=None):
-        """Install or upgrade the chart, with these values over the tests' usual ones."""
-        run(ROOT / "tests" / "cluster" / "deploy", "--values", "-", input=json.dumps(values or {}))
-        return self.leader()
