@@ -87,3 +87,19 @@ def test_the_code_folder_widens_only_as_far_as_the_imports_need(tmp_path):
     assert (alone.root, shared.root, plugged.root) == (team, tmp_path / "dags", tmp_path)
     assert "include/y.py" in shipped(plugged)
     assert "passwords.txt" not in shipped(plugged)
+
+
+def test_of_a_folder_above_only_what_is_imported_ships(tmp_path):
+    flow = DAG + "import utils.gcp, settings, hidden_keys, json"
+    others = ["utils/gcp.py", "utils/query.sql", "settings.py", "hidden_keys.py", "json.py", "notes.txt"]
+    write(tmp_path, dict.fromkeys([*others, ".git/HEAD"], "") | {".gitignore": "hidden_keys.py"})
+    for folder in ("dags", "teams/sales"):
+        start = write(tmp_path / folder, {"flow.py": flow})
+        code = code_folder([start / "flow.py"], start, Sources())
+        assert sorted(shipped(code)) == sorted([f"{folder}/flow.py", "settings.py", "utils/gcp.py", "utils/query.sql"])
+
+
+def test_a_folder_that_imports_itself_by_name_ships_as_a_package(tmp_path):
+    start = write(tmp_path / "pipeline", {"flow.py": DAG + "from pipeline import tools", "tools.py": ""})
+    write(tmp_path, {"other.py": ""})
+    assert shipped(code_folder([start / "flow.py"], start, Sources())) == ["pipeline/flow.py", "pipeline/tools.py"]

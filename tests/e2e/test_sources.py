@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from kubedag.kube.pods.security import USER, secure
 from tests.e2e.support.dags import Tenant, core, dag, dag_run, manifest, status
 from tests.e2e.support.environment import BUSYBOX_IMAGE, CONTROLLER_NAMESPACE, HOST_IP, free_port
 from tests.e2e.support.repository import Repository
@@ -99,7 +100,10 @@ def write_to_volume(tenant, word):
         "volumeMounts": [{"name": "v", "mountPath": "/v"}],
     }
     volumes = [{"name": "v", "persistentVolumeClaim": {"claimName": "dags"}}]
-    tenant.apply(core("Pod", word, spec={"containers": [container], "volumes": volumes, "restartPolicy": "Never"}))
+    spec = {"containers": [container], "initContainers": [], "volumes": volumes, "restartPolicy": "Never"}
+    secure(spec)
+    spec["securityContext"]["fsGroup"] = USER
+    tenant.apply(core("Pod", word, spec=spec))
     tenant.until("Pod", word, phase="Succeeded")
 
 

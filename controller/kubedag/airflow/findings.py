@@ -12,6 +12,9 @@ NO_DATABASE = (
 _FINDINGS = {
     r"\b(provide_session|create_session\(|settings\.(Session|engine)|DagRun\.find\(|DagModel\.|XCom\.get_many\("
     r"|\.query\((DagRun|TaskInstance|XCom|DagModel|Connection|Variable|Log)\b)": f"will fail: {NO_DATABASE}",
+    r"\bDockerOperator\(|@task\.docker\b": (
+        "a pod has no Docker daemon, so this needs the docker_url of a remote one. Prefer KubernetesPodOperator"
+    ),
     r"\btask_state_store\b": "task_state_store lasts for one attempt here, not over retries",
     r"\basset_state_store\b": "will fail: assets have no state store here",
     r"\b(inlet_events|outlet_events|triggering_(asset|dataset)_events|yield Metadata)\b": (

@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+import site
+import sys
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,16 +19,20 @@ if TYPE_CHECKING:
 
 # What DAG files may import from, in a project that is laid out for Airflow.
 _PROJECT_FOLDERS = ("dags", "include", "plugins")
+_LEVELS_UP = 2  # how far above a folder with no `dags` its imports are looked for
+_FROM_PLUGIN = re.compile(r"airflow\.(operators|hooks|sensors)\.([A-Z]\w+|\w*plugin\w*)")
 
 
 @dataclass(frozen=True)
 class CodeFolder:
     root: Path
     only: tuple[str, ...] = ()  # the subfolders to ship, where the user did not name `root` itself
+    imported: tuple[str, ...] = ()  # beside those, the modules and packages of `root` that files import
 
     def files(self) -> list[Path]:
         tops = [self.root / name for name in self.only] or [self.root]
         found = [path for top in tops if top.is_dir() for path in visible_files(top)]
+        found = list(dict.fromkeys([*found, *visible_files(self.root, self.imported)])) if self.imported else found
         # A link must not smuggle in what is left out.
         known = set(found)
         return [path for path in found if not path.is_symlink() or path.resolve() in known]
@@ -46,27 +53,46 @@ def dag_files(folder: Path) -> list[Path]:
 
 def code_folder(files: list[Path], start: Path, sources: Sources) -> CodeFolder:
     """`start`, or a wider folder if that holds more of what the files import."""
-    candidates = [CodeFolder(start)]
-    if dags := next((folder for folder in (start, *start.parents) if folder.name == "dags"), None):
-        candidates += [CodeFolder(dags), CodeFolder(dags.parent, _PROJECT_FOLDERS)]
+
+    def helpers(root: Path) -> set[Path]:
+        return {source.path for file in files for source in sources.with_helpers(file, root)}
 
     def reach(code: CodeFolder) -> int:
-        shipped = [code.root / name for name in code.only] or [code.root]
-        helpers = {source.path for file in files for source in sources.with_helpers(file, code.root)}
-        return sum(any(map(path.is_relative_to, shipped)) for path in helpers) + _needs_plugins(files, code, sources)
+        shipped = [code.root / name for name in code.only + code.imported] or [code.root]
+        count = sum(any(map(path.is_relative_to, shipped)) for path in helpers(code.root))
+        return count + _needs_plugins(files, code, sources)
 
+    def with_imports(root: Path, only: tuple[str, ...]) -> CodeFolder:
+        """As if `root` were on PYTHONPATH. It adds nothing that is installed, since that would not be imported."""
+        inside = [root / name for name in only]
+        tops = {path.relative_to(root).parts[0] for path in helpers(root) if not any(map(path.is_relative_to, inside))}
+        return CodeFolder(root, only, tuple(sorted(name for name in tops if not _is_installed(name))))
+
+    candidates = [CodeFolder(start)]
+    if dags := next((folder for folder in (start, *start.parents) if folder.name == "dags"), None):
+        candidates += [CodeFolder(dags), with_imports(dags.parent, _PROJECT_FOLDERS)]
+    else:
+        for inner, root in zip((start, *start.parents), start.parents[:_LEVELS_UP], strict=False):
+            if (inner / ".git").exists():
+                break
+            candidates.append(with_imports(root, (str(start.relative_to(root)),)))
     return max(candidates, key=reach)
 
 
+def _is_installed(name: str) -> bool:
+    module = name.removesuffix(".py")
+    return module in sys.stdlib_module_names or PathFinder.find_spec(module, site.getsitepackages()) is not None
+
+
 def _needs_plugins(files: list[Path], code: CodeFolder, sources: Sources) -> bool:
-    """Airflow 1.10 let files import a plugin's classes from airflow.operators itself."""
+    """Airflow 1.10 let files import a plugin's classes from airflow.operators itself, or from a module in that."""
     imports = (name for file in files for name in sources.read(file).imports)
     has_plugins = code.root / "plugins" in search_path(code.root, code.root)
-    return has_plugins and any(re.fullmatch(r"airflow\.(operators|hooks|sensors)\.[A-Z]\w+", name) for name in imports)
+    return has_plugins and any(map(_FROM_PLUGIN.fullmatch, imports))
 
 
-def visible_files(folder: Path) -> Iterator[Path]:
-    """In a fixed order, the files that are neither hidden nor ignored by Git."""
+def visible_files(folder: Path, names: Collection[str] | None = None) -> Iterator[Path]:
+    """In a fixed order, the files that are neither hidden nor ignored by Git; with `names`, only below those."""
     above = list(folder.parents)
     repository = next((path for path in (folder, *above) if (path / ".git").exists()), None)
     rules: Rules = []
@@ -76,12 +102,12 @@ def visible_files(folder: Path) -> Iterator[Path]:
         for parent in reversed([path for path in above if path.is_relative_to(repository)]):
             rules += _rules(parent, parent / ".gitignore")
     # The user named this folder, so it counts even if it is ignored as a whole.
-    return _walk(folder, [rule for rule in rules if not _is_ignored(folder, [rule])])
+    return _walk(folder, [rule for rule in rules if not _is_ignored(folder, [rule])], names)
 
 
-def _walk(folder: Path, rules: "Rules") -> Iterator[Path]:
+def _walk(folder: Path, rules: "Rules", names: Collection[str] | None = None) -> Iterator[Path]:
     rules = rules + _rules(folder, folder / ".gitignore")
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir() if names is None else map(folder.joinpath, names)):
         if path.name.startswith(".") or path.name in ("__pycache__", "lost+found") or _is_ignored(path, rules):
             continue
         if path.is_symlink() or path.is_file():

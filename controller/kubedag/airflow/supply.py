@@ -69,7 +69,7 @@ class _Reader:
 
     def compile(self, variables: Path) -> None:
         spec = self.session.spec
-        options = {"workspace": spec.get("workspace"), "image": spec.get("image")}
+        options: Json = {"workspace": spec.get("workspace"), "image": spec.get("image")}
         for report in compile_paths([self.folder], spec.get("dialect"), variables, **options):
             for error in report.errors:
                 self._tell(self.errors, report.path, error)

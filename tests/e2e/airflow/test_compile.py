@@ -49,6 +49,9 @@ CASES = {
         "'c': Variable.get('config', deserialize_json=True)['x'].upper(), 'kept': 1}",
         "Bash(task_id='t', bash_command=Variable.get('api_token'))",
     ),
+    "engine": case(
+        head=OLD + "from airflow.hooks.postgres_hook import PostgresHook\nPostgresHook().get_sqlalchemy_engine()\n"
+    ),
     "secret_id": case("", "Bash(task_id=Variable.get('api_token'), bash_command='true')"),
     "known_graph": case(
         "", "[Bash(task_id=t, bash_command='true') for t in Variable.get('tables', deserialize_json=True)]"

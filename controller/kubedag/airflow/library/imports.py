@@ -1,6 +1,7 @@
 """Makes the modules in the table of old spellings importable, and patches others when they are first imported."""
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -28,7 +29,7 @@ class _Finder(MetaPathFinder):
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in MODULES and name not in PACKAGES and name not in self._patches:
-            return None
+            return _plugin_module(name, path)
         spec = PathFinder.find_spec(name, path)
         if spec is None and (name in MODULES or name in PACKAGES):
             return ModuleSpec(name, _Loader(None, self.adapt), is_package=True)
@@ -85,9 +86,26 @@ def _fill_gaps(module: ModuleType) -> None:
 
 def _from_plugins(name: str) -> Any:
     """Airflow 1.10 added the classes of plugins to its own packages."""
+    return next((classes[name] for classes in _plugin_classes().values() if name in classes), None)
+
+
+def _plugin_module(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    """It also made a module of each plugin, such as airflow.operators.my_plugin."""
+    package, _, plugin = name.rpartition(".")
+    # Airflow looks for plugins once, so not before their folder is known.
+    if package not in _PLUGIN_PACKAGES or "AIRFLOW__CORE__PLUGINS_FOLDER" not in os.environ:
+        return None
+    if PathFinder.find_spec(name, path):
+        return None
+    classes = _plugin_classes().get(plugin)
+    return ModuleSpec(name, _Loader(None, lambda module: vars(module).update(classes))) if classes else None
+
+
+def _plugin_classes() -> dict[str, dict[str, type]]:
     from airflow import plugins_manager
 
-    plugins, _ = plugins_manager._get_plugins()
-    kinds = ("operators", "hooks", "sensors")
-    classes = (each for plugin in plugins for kind in kinds for each in getattr(plugin, kind, ()))
-    return next((each for each in classes if getattr(each, "__name__", None) == name), None)
+    kinds = [package.rpartition(".")[2] for package in _PLUGIN_PACKAGES]
+    return {
+        plugin.name: {getattr(each, "__name__", ""): each for kind in kinds for each in getattr(plugin, kind, ())}
+        for plugin in plugins_manager._get_plugins()[0]
+    }

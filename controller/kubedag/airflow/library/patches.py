@@ -26,6 +26,8 @@ def after_import() -> dict[str, list[Patch]]:
         patches[module].append(_dag if path == spellings.DAG else functools.partial(_keywords, name, path))
     for module, patch in (
         ("airflow.sdk.api.datamodels._generated", _trigger_rules),
+        ("airflow.configuration", _configuration),
+        ("airflow.macros", _macros),
         ("airflow.task.trigger_rule", _trigger_rules),
         ("airflow.sdk.execution_time.context", _variables),
         ("airflow.sdk.bases.skipmixin", _skipping),
@@ -51,6 +53,9 @@ def _respell(path: str, arguments: dict[str, Any]) -> dict[str, Any]:
                 current.lost[f"`{old}` is ignored beside a Connection, whose password must hold it"] = None
             else:
                 result[spellings.TOKENS[old]] = _connection_with(arguments[old])
+    for name, values in spellings.VALUES.get(path, {}).items():
+        if name in result:
+            result[name] = values.get(result[name], result[name])
     return result
 
 
@@ -128,6 +133,20 @@ def _adopt(dag: Any, tasks: Any) -> Any:
     for task in tasks if isinstance(tasks, list) else [tasks]:
         task.dag = dag
     return tasks
+
+
+def _configuration(module: ModuleType) -> None:
+    """`from airflow import configuration as conf` used to be as good as the object."""
+    for name in ("get", "getboolean", "getfloat", "getint", "getsection", "has_option"):
+        vars(module).setdefault(name, getattr(module.conf, name))
+
+
+def _macros(module: ModuleType) -> None:
+    """Files get `datetime` and `timedelta` from `from airflow.macros import *`."""
+    from airflow.sdk.execution_time import macros
+
+    names = {name: value for name, value in vars(macros).items() if not name.startswith("_")}
+    vars(module).update(names, __all__=list(names))
 
 
 def _trigger_rules(module: ModuleType) -> None:

@@ -14,6 +14,7 @@ from kubedag.airflow.findings import NO_DATABASE
 
 _DEFAULTS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    "AIRFLOW__KUBERNETES__NAMESPACE": "default",  # gone in Airflow 3, and many files read it
     "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
     "AIRFLOW__LOGGING__LOG_FORMAT": "[%(asctime)s] %(levelname)s - %(message)s",
 }

@@ -46,6 +46,13 @@ class Placeholder(str):
         return float(self.number)
 
 
+class _Extra(Placeholder):
+    """A Connection's extra. Hooks check their own options, so those keep their defaults."""
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if default is None and not key.startswith("sqlalchemy_") else default
+
+
 class Lookups:
     def __init__(self, reading: Reading, given: dict[str, str], earlier: Reading | None) -> None:
         self.reading = reading
@@ -116,7 +123,7 @@ class Lookups:
                 found = self._find_connection(conn_id)
         except AirflowNotFoundException:
             text = self._placeholder("Connection", conn_id)
-            fields = dict.fromkeys(("host", "schema", "login", "password", "extra"), text)
+            fields = dict.fromkeys(("host", "schema", "login", "password"), text) | {"extra": _Extra(text)}
             return Connection(conn_id=conn_id, conn_type="generic", port=Placeholder.number, **fields)
         self.reading.connections[conn_id] = found.as_json()
         self._secrets.update([found.password or "", *secrets_in(found.extra_dejson)])
