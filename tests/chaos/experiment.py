@@ -16,7 +16,7 @@ from .workload import SOURCES
 from .world import World
 
 FAULTS = ON_THE_CONTROLLER | ON_THE_WORK
-_BACKLOG = 4 * len(SOURCES)  # tasks submitted and not yet done
+_BACKLOG = 3 * len(SOURCES)  # tasks submitted and not yet done
 _LONGEST_STALL = 600
 
 
@@ -52,7 +52,7 @@ def carry_out(plan: Plan, logs) -> Result:
     def strike(group):
         names = [name for name in plan.faults if name in group]
         for index, name in enumerate(names):
-            due = plan.tasks * 0.85 * index / len(names)
+            due = plan.tasks * 0.7 * index / len(names)
             wait_until(lambda due=due: world.ledger.tasks_done() >= due, "more tasks to end", _LONGEST_STALL)
             say(name)
             group[name](world, Random(f"{plan.seed} {index} {name}"))

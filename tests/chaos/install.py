@@ -14,7 +14,7 @@ from tests.e2e.support.solo import Solo
 from tests.e2e.support.tools import helm, run
 from tests.e2e.support.waiting import wait_until
 
-MAX_PODS = 32
+MAX_PODS = 16
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from psycopg import OperationalError
 from requests.adapters import HTTPAdapter, Retry
 
 from tests.e2e.support.dags import Tenant, status
-from tests.e2e.support.kube import Kube
+from tests.e2e.support.kube import ApiError, Kube
 from tests.e2e.support.waiting import wait_until
 
 from . import workload
@@ -43,8 +43,7 @@ class World:
         self.user = Tenant(kube, work)
         watched = [work, self.doomed] if self.doomed else [work]
         self.install = Install(kube, home, watched, self.server.database, self.relay, logs)
-        self.is_clean = False
-        stack.callback(lambda: self.install.uninstall(*["--no-hooks"] if self.is_clean else []))
+        stack.callback(self._uninstall)
 
         self.first_tick = this_minute() - timedelta(minutes=2)
         self.submitted = []
@@ -75,8 +74,6 @@ class World:
             wait_until(lambda: self._has_closed(len(ticks) + len(self.submitted)), timeout=400, interval=1)
         with contextlib.suppress(AssertionError):
             wait_until(lambda: not self._leftovers(), timeout=90, interval=2)
-        leftovers = self._leftovers()
-        self.is_clean = not leftovers
 
         shown = {run["metadata"]["name"]: status(run).get("state", "nothing") for run in self._dag_runs()}
         runs = self._rows("runs", "name, dag, state, logical_date / 1000000")
@@ -93,8 +90,17 @@ class World:
             submitted=self.submitted,
             ticks=ticks,
             struck=sorted(self.struck),
-            leftovers=self.leftovers + leftovers,
+            leftovers=self.leftovers + self._leftovers(),
         )
+
+    def _uninstall(self):
+        """Without the chart's hook, whose pod may not start in time after whatever ended the experiment."""
+        self.relay.call(self.relay.set_outage("refusing"))
+        self.install.uninstall("--no-hooks")
+        for namespace in filter(None, (self.user.namespace, self.doomed)):
+            for pod in self.kube.list("Pod", namespace):
+                with contextlib.suppress(ApiError):
+                    self.kube.patch("Pod", pod["metadata"]["name"], namespace, {"metadata": {"finalizers": None}})
 
     def _has_closed(self, runs) -> bool:
         with contextlib.suppress(OperationalError):
