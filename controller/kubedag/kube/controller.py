@@ -81,6 +81,7 @@ class Controller:
         if not is_alone:
             await service.step_down()
         gc.freeze()  # the imports' objects live for ever, and every full collection would walk them
+        gc.set_threshold(10_000)  # what a call to the API allocates is mostly gone before a collection would find it
 
         self._stage = None
         log.info("standing by", extra={"pod": config.pod_name})

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +54,8 @@ def _server(build: Callable[[], Any]) -> Any:
     config.load()
     # Large answers set off full collections, which stop the scheduler for as long as they walk what is here now.
     gc.freeze()
+    # After each system call the scheduler has to win the GIL back from a reader, which by default takes 5 ms.
+    sys.setswitchinterval(0.0005)
     server = uvicorn.Server(config)
     server.capture_signals = contextlib.nullcontext  # type: ignore[assignment, method-assign]
     return server
