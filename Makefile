@@ -57,10 +57,13 @@ cluster-down: ## Stop the local cluster and delete its state
 	$(CLUSTER) down
 	rm -rf .cluster
 
-bench: IMAGES = kubedag
-bench: .venv/installed cluster ## The benchmarks; BENCH="chain -o json" passes arguments
-	@.venv/bin/python -m benchmarks $(BENCH)
-	@$(if $(BENCH),true,.venv/bin/python -m benchmarks.reads)
+bench: .venv/installed .venv-airflow/installed cluster ## All benchmarks; BENCH="chain -o json" runs the cluster's alone
+	$(if $(BENCH),,tests/e2e/install-packages)
+	@status=0; for suite in $(if $(BENCH),benchmarks,$(BENCH_SUITES)); do \
+		echo "== $$suite" >&2; .venv/bin/python -m $$suite $(BENCH) || status=1; \
+	done; exit $$status
+
+BENCH_SUITES := benchmarks benchmarks.commands benchmarks.reads benchmarks.engine benchmarks.standin
 
 crds: ## Generate crds/, its copy in the chart and the reference tables from the models
 	.venv/bin/python -m kubedag.resources.crd crds

@@ -1,1 +1,1 @@
-"""kubedag against the floor: a bare loop that makes the same pods. README.md says what each figure means."""
+"""kubedag against its peers and the floor, a bare loop that makes the same pods. README.md explains each figure."""

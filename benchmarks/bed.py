@@ -1,11 +1,11 @@
-"""One namespace of the cluster, with a watch on its pods and DagRuns, so that nothing that is timed polls."""
+"""One namespace of the cluster, with watches on its pods and runs, so that nothing that is timed polls."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
-from kubedag.kube.client import CORE, KUBEDAG, Client, api_path
+from kubedag.kube.client import CORE, ApiError, Client, api_path
 from kubedag.kube.watch import Watch
 from kubedag.resources.values import Json
 
@@ -36,30 +36,47 @@ class Collection:
             await self._waiters.setdefault(name, asyncio.Event()).wait()
         return self._items[name]
 
+    def names(self) -> list[str]:
+        return list(self._items)
+
     async def emptied(self) -> None:
         while self._items:
             await asyncio.sleep(0.1)
 
 
 class Bed:
+    pods: Collection
+
     def __init__(self, client: Client, namespace: str, background: asyncio.TaskGroup) -> None:
         self.client = client
         self.namespace = namespace
-        self.pods = Collection(client, CORE, "pods", namespace)
-        self.dags = Collection(client, KUBEDAG, "dags", namespace)
-        self.runs = Collection(client, KUBEDAG, "dagruns", namespace)
+        self.watches: list[asyncio.Task[Any]] = []
         self._background = background
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         return self._background.create_task(work)
+
+    async def watch(self, api_version: str, plural: str) -> Collection:
+        collection = Collection(self.client, api_version, plural, self.namespace)
+        self.watches.append(self.spawn(collection.watch.run()))
+        await collection.watch.listed.wait()
+        return collection
+
+    async def ensure(self, manifest: Json) -> None:
+        """Creates it, unless an earlier round has."""
+        path = api_path(manifest["apiVersion"], f"{manifest['kind'].lower()}s", self.namespace)
+        try:
+            await self.client.create(path, manifest)
+        except ApiError as error:
+            if error.status != 409:
+                raise
 
 
 @contextlib.asynccontextmanager
 async def open_bed(client: Client, namespace: str) -> AsyncIterator[Bed]:
     async with asyncio.TaskGroup() as background:
         bed = Bed(client, namespace, background)
-        watches = [bed.spawn(each.watch.run()) for each in (bed.pods, bed.dags, bed.runs)]
-        await bed.pods.watch.listed.wait()
+        bed.pods = await bed.watch(CORE, "pods")
         yield bed
-        for watch in watches:
+        for watch in bed.watches:
             watch.cancel()

@@ -6,23 +6,20 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from kubedag.agent import result
 from kubedag.resources.values import Json
 
-from .bed import Bed
-from .shapes import Shape
-from .sides import BARE_SIDECAR, endings
+from .sides import Side, endings
 
 # No scheduler has this name, so no real kubelet sees these pods.
 OFF_THE_NODES = {"schedulerName": "stand-in"}
 
 
 class StandInKubelet:
-    def __init__(self, bed: Bed, shape: Shape, delay: float = 0) -> None:
+    def __init__(self, side: Side, delay: float = 0) -> None:
         # By pod, in order, when the watch first showed it so.
         self.created_at: dict[str, float] = {}
         self.finished_at: dict[str, float] = {}
-        self._bed, self._shape, self._delay = bed, shape, delay
+        self._bed, self._side, self._delay = side.bed, side, delay
 
     @contextlib.contextmanager
     def serving(self, expected_pods: int) -> Iterator[None]:
@@ -46,28 +43,16 @@ class StandInKubelet:
         await asyncio.sleep(self._delay)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         ending = {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}
-        statuses = [
-            {
-                "name": container["name"],
-                "image": container["image"],
-                "imageID": "",
-                "ready": False,
-                "restartCount": 0,
-                "state": {"terminated": ending | {"message": self._message(pod, container["name"])}},
-            }
-            for container in pod["spec"]["containers"]
-        ]
-        status = {"phase": "Succeeded", "startTime": now, "containerStatuses": statuses}
-        await self._bed.client.patch(f"{self._bed.pods.path}/{pod['metadata']['name']}/status", {"status": status})
 
-    def _message(self, pod: Json, container: str) -> str:
-        """What that container would have left as its termination message."""
-        labels = pod["metadata"]["labels"]
-        if container == BARE_SIDECAR:
-            return ""
-        if "task" in labels:
-            return str(self._shape.results[labels["task"]])
-        if container == "main":
-            return ""
-        value = b'"%d"' % self._shape.results[labels["kubedag.dev/task"]]
-        return result.encode(result.Result(result.EXITED, xcoms={"return_value": value})).decode()
+        def ended(container: Json, message: str) -> Json:
+            state = {"terminated": ending | {"message": message}}
+            unchanging = {"imageID": "", "ready": False, "restartCount": 0}
+            return {"name": container["name"], "image": container["image"], "state": state, **unchanging}
+
+        status = {
+            "phase": "Succeeded",
+            "startTime": now,
+            "initContainerStatuses": [ended(each, "") for each in pod["spec"].get("initContainers", [])],
+            "containerStatuses": [ended(each, self._side.message(pod, each)) for each in pod["spec"]["containers"]],
+        }
+        await self._bed.client.patch(f"{self._bed.pods.path}/{pod['metadata']['name']}/status", {"status": status})

@@ -1,26 +1,31 @@
 """What a burst costs, read from the API server and from /proc rather than from the controller's own account."""
 
 import json
+import sys
 from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubedag.kube.client import Client
+from kubedag.resources.values import Json
 from tests.e2e.support.controller import Controller
 from tests.e2e.support.environment import CONTROLLER_NAMESPACE
 from tests.e2e.support.kube import Kube
-from tests.e2e.support.tools import kubectl
+from tests.e2e.support.tools import kubectl, run
 
 WRITE_VERBS = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}
-COUNTED_RESOURCES = {"pods", "events", "dags", "dagruns"}
+COUNTED_RESOURCES = {"pods", "events", "dags", "dagruns", "pipelineruns", "taskruns"}
+NOT_COUNTED = {("dagruns", "POST"), ("pipelineruns", "POST")}
 
+# Over the processes whose cgroup has the first argument in its name.
 SUM_OVER_PROCESSES = """
-import json, os, pathlib, re
+import contextlib, json, os, pathlib, re, sys
 ticks = peak = 0
 for process in pathlib.Path("/proc").glob("[0-9]*"):
-    if process.name != str(os.getpid()):
-        ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
-        peak += sum(map(int, re.findall(r"VmHWM:\\s*(\\d+)", (process / "status").read_text())))
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        if process.name != str(os.getpid()) and sys.argv[1] in (process / "cgroup").read_text():
+            ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:15]))
+            peak += sum(map(int, re.findall(r"VmHWM:\\s*(\\d+)", (process / "status").read_text())))
 print(json.dumps([ticks / os.sysconf("SC_CLK_TCK"), peak / 1024]))
 """
 
@@ -33,12 +38,20 @@ class Usage(NamedTuple):
 def controller_usage() -> Usage:
     """Of all the processes in the leader's container, since they started."""
     pod = Controller(Kube()).leader()["metadata"]["name"]
-    done = kubectl("exec", "-n", CONTROLLER_NAMESPACE, pod, "--", "python", "-c", SUM_OVER_PROCESSES)
+    done = kubectl("exec", "-n", CONTROLLER_NAMESPACE, pod, "--", "python", "-c", SUM_OVER_PROCESSES, "")
     return Usage(*json.loads(done.stdout))
 
 
+def usage_from_outside(pods: list[Json]) -> Usage | None:
+    """The same, for images that have no Python. None unless the pods run on this machine."""
+    statuses = [each for pod in pods for each in pod["status"].get("containerStatuses", [])]
+    ids = [each["containerID"].rpartition("/")[2] for each in statuses if "running" in each["state"]]
+    usages = [json.loads(run(sys.executable, "-c", SUM_OVER_PROCESSES, each).stdout) for each in ids]
+    return Usage(*map(sum, zip(*usages, strict=True))) if usages and all(peak for _, peak in usages) else None
+
+
 async def api_writes(client: Client) -> float:
-    """By anybody, except of what only a kubelet or a user writes: pods' statuses and new DagRuns."""
+    """By anybody, except of what only a kubelet or a user writes: pods' statuses and new runs."""
     lines = (await client.request("GET", "/metrics", accept="text/plain")).decode().splitlines()
     text = "\n".join(line for line in lines if line.startswith("apiserver_request_total"))
     return sum(
@@ -50,5 +63,5 @@ async def api_writes(client: Client) -> float:
 
 
 def _counts(verb: str, resource: str, subresource: str) -> bool:
-    is_ours = (resource, subresource) != ("pods", "status") and (resource, verb) != ("dagruns", "POST")
+    is_ours = (resource, subresource) != ("pods", "status") and (resource, verb) not in NOT_COUNTED
     return verb in WRITE_VERBS and resource in COUNTED_RESOURCES and is_ours

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from kubedag.resources.values import Json
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -22,6 +24,16 @@ class Shape:
             lines.append(f'[ "$sum" = {self.results[task]} ] || exit 1')
         return "\n".join([*lines, 'echo "$sum"'])
 
+    def bash_tasks(self) -> list[Json]:
+        return [
+            {"id": task, "upstream": parents, "bash": self.script(task, [_pull(each) for each in parents])}
+            for task, parents in self.upstream.items()
+        ]
+
+
+def _pull(task: str) -> str:
+    return f"\"{{{{ ti.xcom_pull(task_ids='{task}') }}}}\""
+
 
 def chain(length: int) -> Shape:
     return Shape(f"chain-{length}", {f"t{n}": [f"t{n - 1}"] if n else [] for n in range(length)})
@@ -30,3 +42,6 @@ def chain(length: int) -> Shape:
 def fan(width: int) -> Shape:
     middle = {f"t{n}": ["first"] for n in range(width)}
     return Shape(f"fan-{width}", {"first": [], **middle, "last": list(middle)})
+
+
+CHAIN = chain(10)

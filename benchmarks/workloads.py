@@ -7,12 +7,13 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from .airflow_side import Airflow
 from .kubelet import StandInKubelet
-from .meters import api_writes, controller_usage
-from .shapes import Shape, chain, fan
-from .sides import Kubedag, Side
-
-Figures = dict[str, float]
+from .meters import api_writes
+from .report import Figures
+from .shapes import CHAIN, Shape, chain, fan
+from .sides import Floor, Kubedag, KubedagOnAirflowFile, Side
+from .tekton_side import Tekton
 
 BURST_RUNS = 100
 IDLE_SECONDS = 0.3
@@ -22,6 +23,7 @@ IDLE_SECONDS = 0.3
 class Workload:
     shape: Shape
     measure: Callable[[Side], Awaitable[Figures]]
+    sides: tuple[type[Side], ...] = (Floor, Kubedag, Tekton)
     has_real_pods: bool = True
 
 
@@ -37,24 +39,24 @@ async def _one_run(side: Side) -> Figures:
 
 async def _burst(side: Side) -> Figures:
     tasks = BURST_RUNS * len(side.shape.upstream)
-    before = isinstance(side, Kubedag) and await asyncio.to_thread(controller_usage)
+    before = await asyncio.to_thread(side.usage)
     writes = await api_writes(side.bed.client)
-    with StandInKubelet(side.bed, side.shape).serving(expected_pods=tasks):
+    with StandInKubelet(side).serving(expected_pods=tasks):
         seconds = await _timed(side, BURST_RUNS)
-        await side.bed.pods.emptied()  # cleaning up is part of the cost
+        if side.deletes_its_pods:
+            await side.bed.pods.emptied()  # which is part of the cost
     figures = {
         "tasks_per_second": tasks / seconds,
         "api_writes_per_task": (await api_writes(side.bed.client) - writes) / tasks,
     }
-    if before:
-        after = await asyncio.to_thread(controller_usage)
+    if before and (after := await asyncio.to_thread(side.usage)):
         figures["cpu_ms_per_task"] = 1000 * (after.cpu_seconds - before.cpu_seconds) / tasks
         figures["peak_memory_mib"] = after.peak_mebibytes
     return figures
 
 
 async def _hop(side: Side) -> Figures:
-    kubelet = StandInKubelet(side.bed, side.shape, delay=IDLE_SECONDS)
+    kubelet = StandInKubelet(side, delay=IDLE_SECONDS)
     with kubelet.serving(expected_pods=len(side.shape.upstream)):
         await side.run()
     pods = list(kubelet.created_at)
@@ -62,9 +64,11 @@ async def _hop(side: Side) -> Figures:
     return {"ms": 1000 * statistics.median(hops)}
 
 
+SIDES = {side.name: side for side in (Floor, Kubedag, Tekton, Airflow)}
 WORKLOADS = {
-    "chain": Workload(chain(10), _one_run),
+    "chain": Workload(CHAIN, _one_run, (Floor, Kubedag, Tekton, Airflow)),
+    "airflow-file": Workload(CHAIN, _one_run, (Floor, KubedagOnAirflowFile, Airflow)),
     "fan": Workload(fan(30), _one_run),
-    "burst": Workload(chain(5), _burst, has_real_pods=False),
     "hop": Workload(chain(21), _hop, has_real_pods=False),
+    "burst": Workload(chain(5), _burst, has_real_pods=False),  # last, since it leaves the most behind
 }
