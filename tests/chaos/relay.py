@@ -94,7 +94,7 @@ class Relay:
     async def _pass_on(self, request):
         body, call = await request.read(), f"{request.method} {request.path}"
         for pattern, step in _STEPS.items():
-            if re.fullmatch(pattern, call) and "follow" not in request.query:
+            if re.fullmatch(pattern, call) and request.query.get("follow") != "true":
                 await self._reach(step, request.path)
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         url = self._kube.server + request.path_qs
