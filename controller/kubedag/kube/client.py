@@ -19,11 +19,11 @@ from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 import aiohttp
-import orjson
 from kubernetes.aio import config as credentials
 from kubernetes.aio.client import ApiClient, Configuration
 from yaml import YAMLError
 
+from kubedag.kube.nesting import read_json
 from kubedag.resources.values import API_VERSION, Json
 
 log = logging.getLogger(__name__)
@@ -260,7 +260,7 @@ async def _load_kubeconfig(configuration: Configuration, files: str, context: st
 
 
 def _parse(data: bytes) -> Json:
-    parsed: Json = orjson.loads(data)
+    parsed: Json = read_json(data)[0]
     return parsed
 
 

@@ -64,6 +64,8 @@ class Watch:
                 # A deleted namespace takes our rights in it along, and must not hold up the others.
                 if error.lacks_rights and "/namespaces/" in self._path:
                     self.listed.set()
+            except ValueError as error:  # as from a proxy on the way
+                log.warning("a watch gave no JSON: path=%s error=%s", self._path, error)
             await asyncio.sleep(next(pauses))
 
     async def _list(self) -> None:

@@ -8,16 +8,16 @@ import contextlib
 import itertools
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any
 
 import aiohttp
 import kopf
-import orjson
 from kubernetes.aio.client.rest import RESTClientObject
 
 from kubedag.kube.client import KUBEDAG, ApiError, Client, backoff
 from kubedag.kube.config import Config
+from kubedag.kube.nesting import read_json
 from kubedag.kube.operator.objects import Objects
 from kubedag.resources.values import GROUP, VERSION, Json
 
@@ -95,6 +95,7 @@ class Watcher:
             connector=aiohttp.TCPConnector(limit=0, ssl=RESTClientObject(configuration).ssl_context),
             proxy=configuration.proxy,
             middlewares=[self._intercept],
+            response_class=_Response,
         )
         return kopf.AiohttpSession(server=configuration.host, aiohttp_session=session)
 
@@ -121,8 +122,10 @@ class Watcher:
             log.warning("no rights in a watched namespace", extra={"namespace": scope, "resource": plural})
             self._post(self._pass_over, plural, scope)
             await asyncio.sleep(_ASK_FOR_RIGHTS_EVERY)
-        if response.status == 200 and path and "watch" not in query:
-            page = orjson.loads(await response.read())
+        if response.status == 200 and "watch" in query:
+            response.content = _Events(response.content)  # type: ignore[assignment]
+        elif response.status == 200 and path:
+            page = await response.json()
             items = self._pages.pop(path) if "continue" in query else []
             items += filter(self._manages, page["items"])
             if page["metadata"].get("continue"):
@@ -146,6 +149,30 @@ class Watcher:
         self._kinds[plural].replace(scope, items, revision)
         if all(objects.has_listed(scope) for objects in self._kinds.values() for scope in self._config.scopes):
             self.listed.set()
+
+
+class _Response(aiohttp.ClientResponse):
+    async def json(self, **options: Any) -> Any:
+        if self.status != 200:
+            return await super().json(**options)
+        return read_json(await self.read())[0]
+
+
+class _Events:
+    """A watch's stream, in lines that kopf can parse."""
+
+    def __init__(self, stream: aiohttp.StreamReader) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._stream.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in filter(None, lines):
+                yield read_json(line)[1] + b"\n"
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
