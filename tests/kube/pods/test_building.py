@@ -73,6 +73,7 @@ def test_a_pod_template_cannot_remove_what_kubedag_depends_on():
     spec["containers"].append({"name": names.SIDECAR, "image": "other", "command": ["x"]})
     spec |= {"restartPolicy": "Always", "volumes": [{"name": "kubedag", "secret": {"secretName": "s"}}]}
     labels = {names.CONTROLLER_LABEL: "other", names.TASK_LABEL: None, "app.kubernetes.io/name": "kubedag"}
+    labels["kubedag.dev/leader"] = "true"
     metadata = {"name": "x", "namespace": "y", "finalizers": [], "ownerReferences": [], "labels": labels}
     plain = bash()
     meddling = bash(pod_template={"metadata": metadata, "spec": spec})
@@ -115,6 +116,16 @@ def test_asking_for_root_lifts_the_defaults_that_would_forbid_it(context):
         assert {key: effective[key] for key in effective if key.startswith(("runAs", "cap"))} == context
 
 
+def test_a_null_does_not_erase_a_security_default():
+    nulls = dict.fromkeys(["seccompProfile", "allowPrivilegeEscalation", "capabilities", "runAsNonRoot", "runAsUser"])
+    plain, nulled = (
+        build(bash()),
+        build(bash(pod_template={"spec": main_with(securityContext=nulls) | {"securityContext": nulls}})),
+    )
+    assert nulled["spec"]["securityContext"] == plain["spec"]["securityContext"]
+    assert main_of(nulled)["securityContext"] == main_of(plain)["securityContext"]
+
+
 def test_only_a_claim_for_one_node_ties_a_runs_pods_together():
     attempt = bash(workspace=Workspace(paths=["/a", "/a/b"]))
     tied, free = (build(attempt, Claim("claim", is_on_one_node)) for is_on_one_node in (True, False))
@@ -139,6 +150,7 @@ API_TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}
         (ALLOW_PRIVILEGED, {"securityContext": {"seccompProfile": {"type": "Unconfined"}}}),
         (ALLOW_PRIVILEGED, {"initContainers": [{"name": "i", "securityContext": {"privileged": True}}]}),
         (ALLOW_PRIVILEGED, {"containers": [{"name": names.SIDECAR, "securityContext": {"privileged": True}}]}),
+        (ALLOW_PRIVILEGED, {"priorityClassName": "system-node-critical"}),
         (ALLOW_TASKS, {"serviceAccountName": "admin"}),
         (ALLOW_TASKS, {"serviceAccount": "admin"}),
         (ALLOW_TASKS, {"automountServiceAccountToken": True}),

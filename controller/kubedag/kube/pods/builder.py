@@ -15,7 +15,7 @@ from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.security import secure
 from kubedag.resources.merge import merge
-from kubedag.resources.values import Json
+from kubedag.resources.values import GROUP, Json
 
 _AIRFLOW_KINDS = frozenset({"operator", "airflow", "sync"})
 _MAX_STRING_BYTES = 128 * 1024 - 1  # the kernel's limit on one argument or variable
@@ -82,7 +82,7 @@ def _task_fields(launch: Launch) -> Json:
 
 def _metadata(wanted: Json, attempt: Attempt, launch: Launch, config: Config, owner: Json | None) -> Json:
     labels = {
-        **(wanted.get("labels") or {}),
+        **{name: value for name, value in (wanted.get("labels") or {}).items() if not name.startswith(f"{GROUP}/")},
         names.CONTROLLER_LABEL: names.install_name(config),
         names.DAG_LABEL: names.label_value(attempt.run.dag),
         names.RUN_LABEL: names.label_value(attempt.run.name),

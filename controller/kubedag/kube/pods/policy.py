@@ -63,6 +63,8 @@ def _credentials(spec: Json, account: str) -> Iterator[str]:
 def _privileges(pod: Json) -> Iterator[str]:
     spec = pod["spec"]
     yield from (field for field in ("hostNetwork", "hostPID", "hostIPC") if spec.get(field))
+    if (spec.get("priorityClassName") or "").startswith("system-"):  # It would preempt any namespace's pods.
+        yield "a system priority class"
     for volume in spec["volumes"]:
         yield from (f"a {field} volume" for field in volume.keys() - _VOLUME_FIELDS if volume[field] is not None)
     for name, value in pod["metadata"]["annotations"].items():

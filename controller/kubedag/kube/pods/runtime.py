@@ -3,11 +3,13 @@
 import asyncio
 import hmac
 import logging
+import time
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from kubedag.core.rates import RateLimit
 from kubedag.engine.runtime import Attempt, Outcome, RunRef
 from kubedag.kube.client import ApiError, Client
 from kubedag.kube.config import Config
@@ -52,6 +54,7 @@ class PodRuntime:
         self._tracker = Tracker(client, config, self._remove_if_stray, self._launcher.queues.freed)
         self._config_maps = ConfigMaps(client, min(15, config.image_pull_timeout))
         self._open: dict[str, _Open] = {}
+        self._reviews = RateLimit(per_second=1, burst=10)  # by attempt: a wrong token costs a call to the API server
         self._has_swept = False
         self._tasks: set[asyncio.Task[None]] = set()
         # Each kind of work has its own bound, so that none of them holds up a launch.
@@ -131,6 +134,8 @@ class PodRuntime:
         given = token.encode(errors="replace")
         if entry.token and hmac.compare_digest(entry.token, given):
             return True
+        if not self._reviews.admits(attempt.name, time.monotonic()):
+            raise ConnectionRefusedError("too many tokens")  # The task API hangs up, and a real task calls again.
         uid = await pod_uid_of(self._client, attempt, token)
         if uid and attempt.handle is None:  # The pod can be quicker than our learning of its UID.
             with suppress(TimeoutError):

@@ -8,16 +8,21 @@ USER = 65532
 
 def secure(spec: Json) -> None:
     """Fills in what the pod's and its containers' security contexts leave open."""
-    wanted = spec.get("securityContext") or {}
+    wanted = _context_of(spec)
     defaults: Json = {"seccompProfile": {"type": "RuntimeDefault"}}
     # fsGroup changes the group of every file on a volume, so only a workspace brings it about.
     if any(volume["name"] == WORKSPACE_VOLUME for volume in spec["volumes"]):
         defaults |= {"fsGroup": USER, "fsGroupChangePolicy": "OnRootMismatch"}
     spec["securityContext"] = defaults | wanted
     for container in spec["containers"] + spec["initContainers"]:
-        own = container.get("securityContext") or {}
+        own = _context_of(container)
         inherited = {field: value for field, value in _container_defaults(wanted | own).items() if field not in wanted}
         container["securityContext"] = inherited | own
+
+
+def _context_of(owner: Json) -> Json:
+    """A null would erase a default, and leave the pod unconfined without saying so."""
+    return {field: value for field, value in (owner.get("securityContext") or {}).items() if value is not None}
 
 
 def _container_defaults(wanted: Json) -> Json:
