@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import random
 
 import pytest
 
-from kubedag.engine.task_api import serve_tasks
+from kubedag.agent.api import MAX_REQUEST_BYTES, Api
+from kubedag.agent.errors import ApiError
+from kubedag.engine import variables
+from kubedag.engine.task_api import MAX_STRANGERS, serve_tasks
 from tests.engine.world import NS, task
 
 
@@ -33,6 +37,7 @@ async def call(world):
         writer.close()
         return answer.get("result", answer)
 
+    call.address, call.attempt = server.sockets[0].getsockname(), name
     yield call
     server.close()
     await world.engine.close()
@@ -81,7 +86,81 @@ async def test_a_trigger_that_is_repeated_starts_one_run(call, world):
         ({"raw": b" " * 20_000 + b"\n"}, "limited to"),
         ({"task_ids": 5}, "task_ids"),
         ({"surprise": 1}, "surprise"),
+        ({"task_ids": ["a"] * 10_001}, "at most 10,000 task_ids"),
+        ({"task_ids": ["a"] * 1000, "map_indexes": [0] * 1000}, "100,000 pairs"),
+        ({"task_ids": "a", "map_indexes": [0] * 20_000, "default": "x" * 100_000}, "more than 64 MiB"),
     ],
 )
 async def test_a_bad_request_is_told_what_is_wrong(call, request_, words):
     assert words in (await call("xcom_pull", **request_))["error"]
+
+
+async def test_a_connection_that_was_opened_in_time_is_useless_after_its_attempt(call, world):
+    reader, writer = await asyncio.open_connection(*call.address)
+    writer.write(json.dumps({"attempt": call.attempt, "token": f"token-of-{call.attempt}"}).encode() + b"\n")
+    attempt = world.engine.attempts.live[call.attempt]
+    while not attempt.calls:
+        await asyncio.sleep(0.01)
+    world.cluster.pods[call.attempt].end(world.cluster.ran("a")[0].outcome)
+    while not attempt.verdict:
+        await asyncio.sleep(0.01)
+    writer.write(b'{"method": "variable_set", "params": {"key": "k", "value": "late"}}\n')
+    assert b"does not belong" in await reader.readline()
+    writer.close()
+
+
+async def test_silent_connections_of_one_address_are_bounded(call):
+    silent = [(await asyncio.open_connection(*call.address))[1] for _ in range(MAX_STRANGERS)]
+    reader, writer = await asyncio.open_connection(*call.address)
+    assert json.loads(await reader.readline()) == {"error": "too many connections from this address", "retry": True}
+    for each in (writer, *silent):
+        each.close()
+
+
+def test_a_request_past_the_limit_is_refused_by_the_task_and_not_retried():
+    with pytest.raises(ApiError, match="over the limit of 4 MiB"):
+        Api("127.0.0.1:0", "attempt", "no token", patience=0).call("variable_set", value="x" * MAX_REQUEST_BYTES)
+
+
+async def test_a_namespace_sets_a_bounded_amount_of_variables(call, world, monkeypatch):
+    monkeypatch.setattr(variables, "MAX_COUNT", 2)
+    monkeypatch.setattr(variables, "MAX_TOTAL", 100)
+    assert [await call("variable_set", key=key, value="x" * 40) for key in "aba"] == [None] * 3
+    assert "Delete some" in (await call("variable_set", key="c", value=""))["error"]
+    assert "Delete some" in (await call("variable_set", key="a", value="x" * 70))["error"]
+    await world.engine.set_variable("other", "c", "x" * 70)
+
+
+async def test_task_states_lists_instances_in_place_of_their_task(call):
+    states = [(each["task_id"], each["map_index"], each["state"]) for each in await call("task_states")]
+    assert states[:3] == [("a", -1, "success"), ("m", 0, "success"), ("m", 1, "success")]
+
+
+async def test_any_message_gets_an_answer_and_the_engine_goes_on(call, world):
+    """The `world` fixture also fails on any error in the log."""
+    fields = {
+        "xcom_pull": "task_ids key dag_id run_id map_indexes include_prior_dates default",
+        "variable_get": "key",
+        "variable_set": "key value description",
+        "variable_delete": "key",
+        "task_states": "dag_id run_ids logical_dates",
+        "runs": "dag_id run_ids logical_dates states before limit",
+        "trigger": "dag_id run_id conf logical_date reset",
+        "code_get": "digest",
+        "call": "self task",
+    }
+    dates = ["0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "1900-01-01", "2024-01-10"]
+    plain = [None, True, -1, 0, 2**31, 2**63, -(2**70), 1e308, "", "a", "d", "m", "\0", "한" * 250, "x" * 9000, *dates]
+    odd = [[], {}, {"k": 2**64}, {"\0": "\0"}, ["a"] * 12, json.loads("[" * 300 + "]" * 300)]
+    chance, results = random.Random(1), 0
+    for _ in range(300):
+        method = chance.choice(list(fields))
+        names = [name for name in fields[method].split() if chance.random() < 0.5]
+        params = {name: chance.choice([*plain, *odd, *([each] for each in plain)]) for name in names}
+        if method in ("trigger", "variable_set"):
+            params = ({"dag_id": "d"} if method == "trigger" else {"key": "k", "value": "v"}) | params
+        answer = await call(method, **params)
+        results += not (isinstance(answer, dict) and "error" in answer)
+    assert 30 < results < 270
+    await world.engine.settled()
+    assert not world.engine._writer.done()

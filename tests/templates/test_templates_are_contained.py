@@ -39,6 +39,17 @@ async def test_the_limits_stop_a_template_and_spare_the_next(renderer):
         assert await render(renderer, "{{ ds }}") == "2024-03-01"
 
 
+async def test_a_template_cannot_fill_the_controller_with_what_it_looks_up(renderer, monkeypatch):
+    monkeypatch.setattr("kubedag.templates.renderer.LOOKUPS_MIB", 1)
+
+    async def large(method, arguments):
+        return "x" * 300_000
+
+    template = "{% for i in range(9) %}{{ ti.xcom_pull(i | string) | length }}{% endfor %}"
+    with pytest.raises(TemplateError, match="lookups come to more than 1 MiB"):
+        await renderer.render({"title": template}, CONTEXT, large)
+
+
 async def test_a_loop_that_is_stuck_in_c_is_ended(renderer):
     with pytest.raises(TemplateError, match=r"^title: .*2 s of CPU"):
         await render(renderer, "{{ ([[0] * 99999] * 99999) == ([[0] * 99999] * 99999) }}")

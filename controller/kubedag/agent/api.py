@@ -13,7 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MAX_REQUEST_BYTES = 48 * 2**20
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_UPLOAD_BYTES = 48 * 2**20
 PATIENCE = 600
 
 
@@ -33,8 +34,9 @@ class Api:
     def call(self, method: str, /, **params: Any) -> Any:
         """Rides out a restart of the controller, which is safe because every method is idempotent."""
         request = json.dumps({"method": method, "params": params}).encode()
-        if len(request) > MAX_REQUEST_BYTES:
-            raise ApiError(f"The request {method} is over the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+        limit = MAX_UPLOAD_BYTES if method == "code_put" else MAX_REQUEST_BYTES
+        if len(request) >= limit:  # The controller would hang up, which looks like an outage.
+            raise ApiError(f"The request {method} is over the limit of {limit >> 20} MiB")
         deadline = time.monotonic() + self._patience
         pause = 0.05
         while True:

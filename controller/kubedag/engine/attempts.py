@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT = "Timeout"
 # After a restart, an attempt that ended in time gets this long to be seen before its timeout can strike.
-_RESTART_GRACE = 15
+RESTART_GRACE = 15
 # Airflow enforces its own timeout, counted from when it has loaded. Ours is for a task that ignores it.
 _AIRFLOW_GRACE = 60
 
@@ -129,7 +129,7 @@ class LiveAttempt(Waiter):
         if self.started_at is not None and (limit := self.task.spec.timeout):
             services = self.engine.services
             limit += _AIRFLOW_GRACE if self.task.kind == "airflow" else 0
-            deadline = max(self.started_at + limit, services.now() + _RESTART_GRACE if self.is_resumed else 0)
+            deadline = max(self.started_at + limit, services.now() + RESTART_GRACE if self.is_resumed else 0)
             self.wait_on(services.timers.at(deadline, partial(self.stop, TIMEOUT)))
 
 
@@ -213,7 +213,8 @@ class Attempts(Part):
             try:
                 outcome = await self.services.runtime.execute(attempt)
             except Exception as error:
-                outcome = failure_from(error)
+                # We have lost sight of a pod that may still run.
+                outcome = replace(failure_from(error), may_retry=attempt.handle is None)
             self.engine.slots.release(claim)
             self.dispatch_soon()
             self._record(attempt, outcome)

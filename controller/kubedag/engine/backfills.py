@@ -109,6 +109,7 @@ class Backfills(Part):
         self._save(backfill)
         for times in dates:
             await self._until_fewer(backfill, spec.max_active_runs)
+            await self.engine.room.until_a_run_may_start(backfill.namespace)
             async with dag.dates_lock:
                 await self._take(backfill, spec, dag, times)
         await self._until_fewer(backfill, 1)

@@ -1,18 +1,19 @@
 """What an attempt's outcome means for its task: retries, sensors, branches and short circuits. No I/O."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
 from kubedag.core.states import TaskState
 from kubedag.engine.records import TaskInstance
 from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.resources.kinds import PODLESS_KINDS
 from kubedag.resources.task import Task
 from kubedag.resources.values import format_duration
 
 MAX_FALSE_STARTS = 5
+SHORTEST_PAUSE = 1  # seconds between pokes, and between the tries of a task that no slot holds back
 _FALSE_WORDS = frozenset({"", "0", "false", "no", "null", "none"})
 
 
@@ -36,7 +37,7 @@ def consequence_of(task: TaskInstance, outcome: Outcome, now: float) -> Conseque
         return _failure(task, outcome.reason, outcome.message, now, outcome.may_retry)
     try:
         return Consequence(TaskState.SUCCESS, skips=_skips(task, outcome))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         return _failure(task, "BadBranch", str(error), now)
 
 
@@ -55,7 +56,8 @@ def sensor_timed_out(spec: Task, limit: float) -> Outcome:
 
 def _failure(task: TaskInstance, reason: str, message: str, now: float, may_retry: bool = True) -> Consequence:
     if may_retry and task.failures < task.spec.retries:
-        return Consequence(TaskState.UP_FOR_RETRY, reason, message, now + retry_delay(task.spec, task.failures))
+        pause = max(retry_delay(task.spec, task.failures), SHORTEST_PAUSE if task.kind in PODLESS_KINDS else 0)
+        return Consequence(TaskState.UP_FOR_RETRY, reason, message, now + pause)
     return Consequence(TaskState.FAILED, reason, message)
 
 
@@ -71,7 +73,7 @@ def _is_still_waiting(task: TaskInstance, outcome: Outcome) -> bool:
 
 def _poke_again(task: TaskInstance, outcome: Outcome, now: float) -> Consequence:
     sensor = task.spec.sensor
-    again_at = outcome.again_at or now + (sensor.interval if sensor else 60)
+    again_at = max(outcome.again_at or now + (sensor.interval if sensor else 60), now + SHORTEST_PAUSE)
     if sensor:
         deadline = (task.started_at or now) + sensor.timeout
         if now >= deadline:
@@ -86,14 +88,15 @@ def _skips(task: TaskInstance, outcome: Outcome) -> Collection[str]:
     if task.spec.branch:
         choice = _result(outcome)
         if task.kind == "bash" and isinstance(choice, str):  # a script can only print
-            choice = orjson.loads(choice) if choice.startswith("[") else choice.strip() or None
+            choice = json.loads(choice) if choice.startswith("[") else choice.strip() or None
         return graph.branch_skips(task.task_id, choice)
     if task.spec.short_circuit:
         value = _result(outcome)
-        is_false = value.strip().lower() in _FALSE_WORDS if task.kind == "bash" and value else not value
+        is_printed = task.kind == "bash" and isinstance(value, str)
+        is_false = value.strip().lower() in _FALSE_WORDS if is_printed else not value
         return graph.short_circuit_skips(task.task_id) if is_false else ()
     return [task_id for task_id in outcome.skips if task_id in graph.upstream]
 
 
 def _result(outcome: Outcome) -> Any:
-    return orjson.loads(outcome.xcoms.get("return_value", b"null"))
+    return json.loads(outcome.xcoms.get("return_value", b"null"))

@@ -19,6 +19,7 @@ from kubedag.engine.repairs import Repairs
 from kubedag.engine.requests import Requests
 from kubedag.engine.restore import Restore
 from kubedag.engine.retention import Retention
+from kubedag.engine.room import Room
 from kubedag.engine.runs import Runs
 from kubedag.engine.runtime import Runtime
 from kubedag.engine.scheduler import Scheduler
@@ -45,6 +46,7 @@ class Engine:
         self._writer: asyncio.Task[None] | None = None
 
         self.catalog = Catalog(self)
+        self.room = Room(self)
         self.scheduler = Scheduler(self)
         self.requests = Requests(self)
         self.backfills = Backfills(self)

@@ -84,8 +84,10 @@ class Explanations(Part):
             return f"has been running for {format_duration(round(self.now() - (task.started_at or self.now())))}"
         return f"is held: {task.message}" if task.message else "is about to start"
 
-    @staticmethod
-    def _full(dag: Dag) -> str:
+    def _full(self, dag: Dag) -> str:
+        has_room = dag.current and len(dag.active) < dag.current.spec.max_active_runs
+        if has_room and (obstacle := self.engine.room.obstacle(dag.namespace)):
+            return obstacle
         return f"the Dag has reached maxActiveRuns, with {len(dag.active)} in progress"
 
     def _when(self, timestamp: float) -> str:

@@ -3,6 +3,7 @@
 from kubedag.core.states import RunState, TaskState
 from kubedag.engine.part import Part
 from kubedag.engine.records import Run, TaskInstance
+from kubedag.engine.room import MAX_LOAD
 from kubedag.resources.task import Action, Task
 from kubedag.resources.values import Json
 from kubedag.templates.renderer import is_template
@@ -30,6 +31,9 @@ class Hooks(Part):
             # The image of a KubernetesPodOperator has no Airflow to run its callbacks in.
             fields = set() if action.airflow and task.kind == "container" else _FROM_TASK
             spec = self._spec(task.parent, action, task.spec.model_dump(include=fields, exclude_unset=True))
+            if not self.engine.room.grow(task.parent, None, 1, len(str(spec)) + len(str(about))):
+                task.message += f" ({event} was not run: the run has reached the limit of {MAX_LOAD:,} tasks)"
+                return
             self.add(task.parent, f"{task.task_id}:{event}", spec, about, task.map_index)
 
     def after_run(self, run: Run) -> None:

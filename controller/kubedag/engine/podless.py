@@ -14,6 +14,7 @@ from kubedag.engine.consequences import sensor_timed_out
 from kubedag.engine.errors import Conflict
 from kubedag.engine.part import Part
 from kubedag.engine.records import TaskInstance
+from kubedag.engine.runs import run_topic
 from kubedag.engine.runtime import Outcome, Refused, Verdict
 from kubedag.resources.kinds import Trigger, Wait
 from kubedag.resources.task import WEEK
@@ -59,13 +60,14 @@ class Podless(Part):
 
         while True:
             changed = self.services.next_change(run.namespace, run.dag, task.task_id)
-            why = await self.services.ask(obstacle)
+            why = await self.services.ask_for(run.namespace, obstacle)
             self._show(task, why)
             if not why:
                 return
             await changed.wait()
 
     async def _work(self, task: TaskInstance) -> Outcome:
+        await self.journal.committed()  # its templates read XComs from the store
         if task.spec.trigger:
             return await self._trigger(task, task.spec.trigger)
         wait = task.spec.wait
@@ -129,7 +131,7 @@ class Podless(Part):
                     return RunState.FAILED, "it is no longer in the history"
                 return (row.state, row.message) if row.state in ENDED else None
 
-            state, message = await self.services.until(run.namespace, child.ref.dag, None, ending)
+            state, message = await self.services.until(run.namespace, run_topic(name), None, ending)
             if state == RunState.FAILED:
                 return Outcome(Verdict.FAILED, "TriggeredRunFailed", f"run {name} failed: {message}", xcoms=xcoms)
         return Outcome(Verdict.SUCCESS, xcoms=xcoms)

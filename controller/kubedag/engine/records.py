@@ -143,6 +143,8 @@ class Run(Waiter):
     tasks: dict[str, TaskInstance] = field(default_factory=dict)  # those with map_index -1
     helpers: dict[tuple[str, int], TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
     busy_helpers: int = 0
+    load: int = 0  # see engine.room
+    queued_load: int = 0
     executing: dict[tuple[str, int], LiveAttempt] = field(default_factory=dict)
     attempts: dict[str, LiveAttempt] = field(default_factory=dict)  # by name, until they are discarded
     last_attempts: dict[str, int] = field(default_factory=dict)  # by task, read before a repair

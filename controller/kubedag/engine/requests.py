@@ -10,6 +10,7 @@ from kubedag.core.states import RunType
 from kubedag.engine.errors import Conflict
 from kubedag.engine.part import Part
 from kubedag.engine.records import Run, TaskInstance
+from kubedag.engine.room import MAX_QUEUED
 from kubedag.engine.services import run_view
 from kubedag.engine.views import RunView
 from kubedag.resources.requests import DagRunSpec
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from kubedag.engine.engine import Engine
 
 MAX_CONF = 256 << 10
-MAX_QUEUED = 10_000
 
 
 class Requests(Part):
@@ -62,7 +62,7 @@ class Requests(Part):
     async def _look_up(self, namespace: str, name: str, uid: str | None) -> Any:
         if held := self._held(namespace, name, uid):
             return held
-        row = await self.services.ask(lambda sql: lookups.run_named(sql, namespace, name, uid))
+        row = await self.services.ask_for(namespace, lambda sql: lookups.run_named(sql, namespace, name, uid))
         return self._held(namespace, name, uid) or row
 
     def _held(self, namespace: str, name: str, uid: str | None) -> Run | None:
@@ -77,8 +77,8 @@ class Requests(Part):
     def _create(self, namespace: str, dag_name: str, conf: Json, logical_date: str | None, **names: Any) -> Run:
         dag, version = self.engine.catalog.runnable(namespace, dag_name)
         assert dag.timetable
-        if len(dag.queued) >= MAX_QUEUED:
-            raise Conflict("TooManyRuns", f'Dag "{dag.name}" has {MAX_QUEUED:,} queued runs already')
+        if self.engine.room.is_queue_full(namespace):
+            raise Conflict("TooManyRuns", f"namespace {namespace} has reached the limit of {MAX_QUEUED:,} queued runs")
         check_conf(conf)
         now = self.services.timers.moment()
         try:

@@ -9,6 +9,7 @@ from kubedag.core.flow import Flow, Step
 from kubedag.core.names import digest, slug
 from kubedag.core.states import ENDED, FAILURES, FINISHED, RunState, RunType, TaskState
 from kubedag.core.timetable import RunTimes
+from kubedag.engine.attempts import RESTART_GRACE
 from kubedag.engine.part import Part
 from kubedag.engine.records import Dag, Run, TaskInstance, Version
 from kubedag.resources.values import Json, format_duration
@@ -69,6 +70,7 @@ class Runs(Part):
     def hold(self, run: Run) -> None:
         run.is_open = True
         self.open[run.id] = run
+        self.engine.room.weigh(run)
         namesake = self.by_name.get((run.namespace, run.name))
         if namesake is None or namesake.id < run.id:
             self.by_name[run.namespace, run.name] = run
@@ -77,6 +79,7 @@ class Runs(Part):
         if not run.tasks and run.parent.runnable:
             run.pinned = run.parent.runnable
         run.state, run.started_at, run.message = RunState.RUNNING, self.now(), ""
+        self.engine.room.run_started(run)
         self.add_missing_tasks(run)
         if not run.backfill:
             run.parent.active.add(run)
@@ -93,11 +96,13 @@ class Runs(Part):
     def resume(self, run: Run) -> None:
         """Takes a running run up from its tasks' states: when it starts, after a restart, and after a repair."""
         run.flow = None
+        self.engine.room.weigh(run)
         if run.deadline:
             run.deadline.cancel()
         if (limit := run.pinned.spec.run_timeout) and run.started_at is not None:
             expire = partial(self.stop, run, "RunTimeout", f"the run took longer than {format_duration(limit)}", True)
-            run.deadline = self.services.timers.at(run.started_at + limit, expire)
+            grace = self.engine.started_at + RESTART_GRACE if run.started_at < self.engine.started_at else 0
+            run.deadline = self.services.timers.at(max(run.started_at + limit, grace), expire)
         if run.code is None or run.code.get("stale"):
             self.engine.code.pin(run)
             return
@@ -150,7 +155,9 @@ class Runs(Part):
         self._end(run, state, reason, message, run_hooks)
 
     def close_if_done(self, run: Run) -> None:
-        if run.state in ENDED and not run.busy_helpers and not run.attempts and not run.closing:
+        """One that ends before the engine has started is closed then."""
+        is_done = run.state in ENDED and not run.busy_helpers and not run.attempts
+        if is_done and self.services.is_started and not run.closing:
             run.closing = self.services.spawn(self._close(run))
 
     def _follow(self, run: Run, step: Step) -> None:
@@ -186,6 +193,7 @@ class Runs(Part):
             self.engine.hooks.after_run(run)
         self.engine.backfills.run_ended(run)
         self.services.wake(run.namespace, run.dag)
+        self.services.wake(run.namespace, run_topic(run.name))
         self.close_if_done(run)
         self.engine.scheduler.poke(run.parent)
 
@@ -204,9 +212,15 @@ class Runs(Part):
     def let_go(self, run: Run) -> None:
         run.is_open = False
         del self.open[run.id]
+        self.engine.room.weigh(run)
         if self.by_name.get((run.namespace, run.name)) is run:
             del self.by_name[run.namespace, run.name]
         run.tasks, run.helpers = {}, {}  # breaks the cycles, so that the memory is free at once
+
+
+def run_topic(name: str) -> str:
+    """To wait for in place of its Dag, so that each of many children wakes only its own parent."""
+    return f"run:{name}"
 
 
 def _failures(run: Run) -> str:

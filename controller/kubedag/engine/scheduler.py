@@ -63,10 +63,9 @@ class Scheduler(Part):
         is_awaited = run.run_type != RunType.MANUAL and all(run < other for other in dag.active)
         return is_awaited and any(task.depends_on_past for task in run.pinned.tasks.values())
 
-    @staticmethod
-    def _has_room(dag: Dag, fallback: Version | None = None) -> bool:
+    def _has_room(self, dag: Dag, fallback: Version | None = None) -> bool:
         version = dag.current or fallback
-        return version is not None and len(dag.active) < version.spec.max_active_runs
+        return version is not None and len(dag.active) < version.spec.max_active_runs and self.engine.room.admits(dag)
 
     def _start_for_assets(self, dag: Dag, version: Version) -> None:
         spec = version.spec

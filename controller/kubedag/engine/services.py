@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
+_READS_AT_ONCE = 2  # for one namespace: half of the engine's readers
+
 
 class Services:
     def __init__(self, store: Store, runtime: Runtime, settings: Settings, observers: Sequence[Observer]) -> None:
@@ -36,6 +39,7 @@ class Services:
         self.is_started = False
         self._coroutines: set[asyncio.Task[Any]] = set()
         self._changes: dict[tuple[str, str], dict[str | None, asyncio.Event]] = {}
+        self._reads: defaultdict[str, asyncio.Semaphore] = defaultdict(partial(asyncio.Semaphore, _READS_AT_ONCE))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -56,11 +60,21 @@ class Services:
         await self.journal.committed()
         return await self.store.ask(query)
 
+    async def ask_for(self, namespace: str, query: Callable[[Connection], T]) -> T:
+        """As `ask`, for what tasks may want in any number: those of one namespace queue among themselves."""
+        await self.journal.committed()
+        return await self.read_for(namespace, query)
+
+    async def read_for(self, namespace: str, query: Callable[[Connection], T]) -> T:
+        """The same, of only what has been committed."""
+        async with self._reads[namespace]:
+            return await self.store.ask(query)
+
     async def until(self, namespace: str, dag: str, task_id: str | None, query: Callable[[Connection], T | None]) -> T:
         """Asks again each time that task, or a run of that Dag, ends, until there is an answer."""
         while True:
             changed = self.next_change(namespace, dag, task_id)
-            if (answer := await self.ask(query)) is not None:
+            if (answer := await self.ask_for(namespace, query)) is not None:
                 return answer
             await changed.wait()
 

@@ -6,11 +6,13 @@ It is not HTTP so that a task's start pays for no more than `socket` and `json`.
 import asyncio
 import contextlib
 import logging
-from functools import partial
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from kubedag.agent.api import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
+from kubedag.engine.attempts import LiveAttempt
 from kubedag.engine.task_calls import encode_result
 
 if TYPE_CHECKING:
@@ -19,59 +21,97 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_GREETING = 16 << 10
-MAX_REQUEST = 4 << 20
-MAX_UPLOAD = 48 << 20
+MAX_STRANGERS = 64  # connections from one address that have not said who they are
 _GREETING_SECONDS = 10
 _TRANSFER_SECONDS = 300
-_CALLS_AT_ONCE = 4  # for one attempt
+_CALLS_AT_ONCE = 4  # for one attempt, and in hand for one namespace
+_NOT_RUNNING = "this token does not belong to a running attempt"
+
+
+class _Later(Exception):
+    """The caller should try again."""
 
 
 async def serve_tasks(engine: "Engine", host: str | None, port: int) -> asyncio.Server:
-    return await asyncio.start_server(partial(_serve, engine), host, port, limit=1 << 20, backlog=1024)
+    return await asyncio.start_server(_Server(engine).serve, host, port, limit=64 << 10, backlog=1024)
 
 
-async def _serve(engine: "Engine", reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
+class _Server:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._strangers: Counter[str] = Counter()
+        self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
+            # Held until the answer has left, since that is what takes the memory.
+            async with contextlib.AsyncExitStack() as held:
+                writer.write(await self._answer(reader, (writer.get_extra_info("peername") or [""])[0], held))
+                try:
+                    await asyncio.wait_for(writer.drain(), _TRANSFER_SECONDS)
+                except TimeoutError:
+                    writer.transport.abort()
+
+    async def _answer(self, reader: asyncio.StreamReader, address: str, held: contextlib.AsyncExitStack) -> bytes:
         try:
-            answer = await _answer(engine, reader)
+            attempt = await self._identify(reader, address)
+            await self._take_turn(attempt, held)
+            return b'{"result":%b}\n' % encode_result(await self._call(attempt, reader))
+        except _Later as reason:
+            refusal: dict[str, object] = {"error": str(reason), "retry": True}
         except LookupError as error:
-            answer = orjson.dumps({"error": str(error).encode(errors="replace").decode()})
+            refusal = {"error": str(error)[:2000].encode(errors="replace").decode()}
         except (OSError, asyncio.IncompleteReadError):
             raise
         except Exception as error:
             logger.exception("A task's call failed")
-            answer = orjson.dumps({"error": f"the controller failed to answer: {type(error).__name__}"})
-        async with asyncio.timeout(_TRANSFER_SECONDS):
-            writer.write(answer + b"\n")
-            await writer.drain()
+            refusal = {"error": f"the controller failed to answer: {type(error).__name__}"}
+        return orjson.dumps(refusal) + b"\n"
 
+    async def _identify(self, reader: asyncio.StreamReader, address: str) -> LiveAttempt:
+        if self._strangers[address] >= MAX_STRANGERS:
+            raise _Later("too many connections from this address")
+        self._strangers[address] += 1
+        try:
+            async with asyncio.timeout(_GREETING_SECONDS):
+                greeting = await _read_object(reader, MAX_GREETING)
+            if not self._engine.started.is_set():
+                raise _Later("the controller is starting")
+            name, token = greeting.get("attempt"), greeting.get("token")
+            attempt = self._engine.attempts.live.get(name) if isinstance(name, str) else None
+            runtime = self._engine.services.runtime
+            if (
+                attempt
+                and not attempt.verdict
+                and isinstance(token, str)
+                and await runtime.authenticate(attempt, token)
+            ):
+                return attempt
+            raise LookupError(_NOT_RUNNING)
+        finally:
+            self._strangers[address] -= 1
+            if not self._strangers[address]:
+                del self._strangers[address]
 
-async def _answer(engine: "Engine", reader: asyncio.StreamReader) -> bytes:
-    async with asyncio.timeout(_GREETING_SECONDS):
-        greeting = await _read_object(reader, MAX_GREETING)
-    if not engine.started.is_set():
-        return orjson.dumps({"error": "the controller is starting", "retry": True})
-    name, token = greeting.get("attempt"), greeting.get("token")
-    attempt = engine.attempts.live.get(name) if isinstance(name, str) else None
-    is_known = attempt and isinstance(token, str) and await engine.services.runtime.authenticate(attempt, token)
-    if attempt is None or not is_known or attempt.verdict:
-        raise LookupError("this token does not belong to a running attempt")
-    if attempt.calls >= _CALLS_AT_ONCE:
-        return orjson.dumps({"error": "too many calls at once", "retry": True})
-    attempt.calls += 1
-    try:
+    async def _take_turn(self, attempt: LiveAttempt, held: contextlib.AsyncExitStack) -> None:
+        if attempt.calls >= _CALLS_AT_ONCE:
+            raise _Later("too many calls at once")
+        attempt.calls += 1
+        held.callback(lambda: setattr(attempt, "calls", attempt.calls - 1))
+        await held.enter_async_context(self._turns[attempt.run.namespace])
+
+    async def _call(self, attempt: LiveAttempt, reader: asyncio.StreamReader) -> Any:
+        limit = MAX_UPLOAD_BYTES if attempt.task.kind in ("git", "sync") else MAX_REQUEST_BYTES
         async with asyncio.timeout(_TRANSFER_SECONDS):
-            request = await _read_object(reader, MAX_UPLOAD if attempt.task.kind in ("git", "sync") else MAX_REQUEST)
-        method, arguments = str(request.get("method")), request.get("params") or {}
-        if not isinstance(arguments, dict):
-            raise LookupError("params must be a mapping")
+            request = await _read_object(reader, limit)
+        if attempt.verdict:  # it has ended since the greeting
+            raise LookupError(_NOT_RUNNING)
+        method, arguments = request.get("method"), request.get("params") or {}
+        if not isinstance(method, str) or not isinstance(arguments, dict):
+            raise LookupError("method must be text, and params a mapping")
         if method == "job":
-            result = (await attempt.launch()).job
-        else:
-            result = await engine.calls.call(attempt.task, method, arguments)
-    finally:
-        attempt.calls -= 1
-    return b'{"result":' + encode_result(result) + b"}"
+            return (await attempt.launch()).job
+        return await self._engine.calls.call(attempt.task, method, arguments)
 
 
 async def _read_object(reader: asyncio.StreamReader, limit: int) -> dict[str, Any]:

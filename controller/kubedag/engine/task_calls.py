@@ -5,10 +5,10 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
-from pydantic import ValidationError, validate_call
+from pydantic import Field, ValidationError, validate_call
 from sqlalchemy import Connection, Row
 
 from kubedag.core.states import ENDED
@@ -16,12 +16,16 @@ from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
 from kubedag.engine.records import TaskInstance, iso_times
 from kubedag.engine.runtime import Refused
+from kubedag.resources.dag import MAX_TASKS
+from kubedag.resources.task import MAX_WIDTH
 from kubedag.resources.values import Json
 from kubedag.store import lookups, xcoms
 
 _MAX_UPLOADS = 256 << 20
 _ROW_BYTES = 16 << 10  # what an upload counts for at the least
 _MAX_RUNS = 1000
+_MAX_STATES = 100_000
+_MAX_PULLED = 100_000
 _METHODS = (
     *("xcom_pull", "variable_get", "variable_set", "variable_delete", "task_states"),
     *("runs", "trigger", "code_get", "code_put"),
@@ -39,6 +43,8 @@ class TaskCalls(Part):
         except ValidationError as error:
             first = error.errors()[0]
             raise LookupError(f"{method}: {first['loc'][0]}: {first['msg']}") from error
+        except RecursionError as error:
+            raise LookupError(f"{method}: an argument is nested too deeply") from error
         except (Conflict, Refused) as error:
             raise LookupError(str(error)) from error
 
@@ -61,8 +67,7 @@ class TaskCalls(Part):
         default: Any = None,
     ) -> bytes:
         name, fallback = key or "return_value", json.dumps(default).encode()
-        if any(abs(index) >= 2**31 for index in ([map_indexes] if isinstance(map_indexes, int) else map_indexes or ())):
-            raise LookupError("xcom_pull: map_indexes is out of range")
+        _check_pull(len(task_ids) if isinstance(task_ids, list) else 1, map_indexes)
         own, dag = task.parent, self._dag_name(task, dag_id)
 
         def query(sql: Connection) -> bytes:
@@ -79,7 +84,7 @@ class TaskCalls(Part):
                 source = xcoms.latest_run_with(sql, source, [task_ids] if isinstance(task_ids, str) else task_ids, name)
             return xcoms.pull(sql, source, task_ids, name, map_indexes, fallback)
 
-        return await self.services.store.ask(query)
+        return await self.services.read_for(own.namespace, query)
 
     async def variable_get(self, task: Any, /, key: str) -> str | None:
         return await self.engine.variables.get(task.parent.namespace, key)
@@ -105,9 +110,14 @@ class TaskCalls(Part):
 
         def query(sql: Connection) -> list[Json]:
             runs = [own] if is_own else self._runs(sql, task, dag, run_ids, logical_dates, limit=100)
+            names = {run.id: run.run_id for run in runs}
+            rows = lookups.instance_states(sql, list(names), _MAX_STATES + 1)
+            if len(rows) > _MAX_STATES:
+                raise LookupError(f"these runs have over {_MAX_STATES:,} tasks. Ask for fewer at a time")
+            order = {run: position for position, run in enumerate(names)}
             return [
                 {
-                    "run_id": run.run_id,
+                    "run_id": names[row.run],
                     "task_id": row.task_id,
                     "map_index": row.map_index,
                     "state": row.state,
@@ -116,12 +126,10 @@ class TaskCalls(Part):
                     "ended_at": _iso(row.ended_at),
                     "group": specs[row.task_id].group if row.task_id in specs else None,
                 }
-                for run in runs
-                for row in lookups.tasks_of(sql, run.id)
-                if ":" not in row.task_id and not row.width
+                for row in sorted(rows, key=lambda row: order[row.run])
             ]
 
-        return await self.services.ask(query)
+        return await self.services.ask_for(own.namespace, query)
 
     async def runs(
         self,
@@ -130,13 +138,15 @@ class TaskCalls(Part):
         dag_id: str | None = None,
         run_ids: list[str] | None = None,
         logical_dates: list[datetime] | None = None,
-        states: list[str] | None = None,
+        states: Annotated[list[str], Field(max_length=10)] | None = None,
         before: datetime | None = None,
         limit: int = 100,
     ) -> list[Json]:
         dag = self._dag_name(task, dag_id)
         more = {"states": states, "before": before and _utc(before), "limit": max(0, min(limit, _MAX_RUNS))}
-        rows = await self.services.ask(lambda sql: self._runs(sql, task, dag, run_ids, logical_dates, **more))
+        rows = await self.services.ask_for(
+            task.parent.namespace, lambda sql: self._runs(sql, task, dag, run_ids, logical_dates, **more)
+        )
         return [
             {"run_id": row.run_id, "run_type": row.run_type, "state": row.state, "conf": row.conf}
             | {"started_at": _iso(row.started_at), "ended_at": _iso(row.ended_at)}
@@ -158,18 +168,19 @@ class TaskCalls(Part):
             raise LookupError("a run_id has at most 250 characters")
         requests, dag = self.engine.requests, self._dag_name(task, dag_id)
         name = requests.name_for_child(task, dag, run_id, logical_date, conf)
-        found = await self.services.ask(lambda sql: self._runs(sql, task, dag, [run_id], None)) if run_id else ()
+        namespace, found = task.parent.namespace, None
+        if run_id:
+            found = await self.services.ask_for(namespace, lambda sql: self._runs(sql, task, dag, [run_id], None))
         if found and found[0].name != name:
             if reset and found[0].state in ENDED:
                 await self.engine.repairs.clear(found[0].id, None, latest=True)
             return {"run_id": run_id, "existed": True}
-        view = await requests.submit_once(
-            task.parent.namespace, dag, conf or {}, logical_date, name=name, run_id=run_id
-        )
+        view = await requests.submit_once(namespace, dag, conf or {}, logical_date, name=name, run_id=run_id)
         return {"run_id": view.run_id, "existed": False}
 
     async def code_get(self, task: Any, /, digest: str) -> str:
-        archive = await self.services.store.ask(lambda sql: lookups.archive(sql, task.parent.namespace, digest))
+        namespace = task.parent.namespace
+        archive = await self.services.read_for(namespace, lambda sql: lookups.archive(sql, namespace, digest))
         if archive is None:
             raise NotFound(f"the code archive {digest:.64} is not in the database")
         return base64.b64encode(archive).decode()
@@ -208,6 +219,15 @@ def _checked(method: str) -> Callable[..., Awaitable[Any]]:
 
 def encode_result(result: Any) -> bytes:
     return result if isinstance(result, bytes) else orjson.dumps(result)
+
+
+def _check_pull(tasks: int, map_indexes: int | list[int] | None) -> None:
+    indexes = [map_indexes] if isinstance(map_indexes, int) else map_indexes or [-1]
+    if tasks > MAX_TASKS or len(indexes) > MAX_WIDTH or tasks * len(indexes) > _MAX_PULLED:
+        limits = f"{MAX_TASKS:,} task_ids and {MAX_WIDTH:,} map_indexes, and {_MAX_PULLED:,} pairs of them"
+        raise LookupError(f"xcom_pull takes at most {limits}")
+    if any(abs(index) >= 2**31 for index in indexes):
+        raise LookupError("xcom_pull: map_indexes is out of range")
 
 
 def _utc(moment: datetime) -> datetime:

@@ -45,7 +45,10 @@ class Tasks(Part):
 
     def conclude(self, task: TaskInstance, outcome: Outcome) -> None:
         """The task's current attempt has ended."""
-        result = consequence_of(task, outcome, self.now())
+        try:
+            result = consequence_of(task, outcome, self.now())
+        except Exception as error:  # no result may leave its task running for ever
+            result = consequence_of(task, failure_from(error), self.now())
         if result.state in FINISHED or result.state == TaskState.UP_FOR_RETRY:
             self._keep_xcoms(task, outcome)
         if result.state in FINISHED:

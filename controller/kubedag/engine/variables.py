@@ -8,6 +8,8 @@ from kubedag.store import lookups, tables
 
 MAX_KEY = 250
 MAX_VALUE = 1 << 20
+MAX_COUNT = 10_000  # in one namespace
+MAX_TOTAL = 32 << 20
 
 
 class Variables(Part):
@@ -15,7 +17,7 @@ class Variables(Part):
         defined = await self.services.runtime.read_variable(namespace, key)
         if defined is not None:
             return defined
-        return await self.services.store.ask(lambda sql: lookups.variable(sql, namespace, key))
+        return await self.services.read_for(namespace, lambda sql: lookups.variable(sql, namespace, key))
 
     async def set(self, namespace: str, key: str, value: str, description: str | None = None) -> None:
         if not 0 < len(key) <= MAX_KEY:
@@ -23,6 +25,10 @@ class Variables(Part):
         if len(value.encode(errors="replace")) + len(description or "") > MAX_VALUE:
             raise Conflict("BadVariable", f'Variable "{key}" is over {MAX_VALUE >> 20} MiB')
         await self._check_is_ours(namespace, key)
+        count, total = await self.services.read_for(namespace, lambda sql: lookups.other_variables(sql, namespace, key))
+        if count >= MAX_COUNT or total + len(value) > MAX_TOTAL:
+            limit = f"{MAX_COUNT:,} Variables, of {MAX_TOTAL >> 20} MiB in all"
+            raise Conflict("BadVariable", f"a namespace may set {limit}. Delete some")
         text = value.encode(errors="replace").decode()
         row = {"namespace": namespace, "key": key, "value": text, "description": description, "updated_at": self.now()}
         self.journal.put(tables.variables, row)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from kubedag.core.states import RunType
 from kubedag.store.tables import archives, runs, tasks, variables, versions
@@ -79,6 +79,15 @@ def tasks_of(connection: Connection, run: int) -> Sequence[Row[Any]]:
     ).all()
 
 
+def instance_states(connection: Connection, run_ids: Sequence[int], limit: int) -> Sequence[Row[Any]]:
+    """Of users' tasks in those runs, with a forEach task's instances in its place."""
+    columns = tasks.c["run", "task_id", "map_index", "state", "tries", "started_at", "ended_at"]
+    query = select(*columns).where(
+        tasks.c.run.in_(run_ids), ~tasks.c.task_id.contains(":"), func.coalesce(tasks.c.width, 0) == 0
+    )
+    return connection.execute(query.order_by(*tasks.primary_key).limit(limit)).all()
+
+
 def version_spec(connection: Connection, namespace: str, dag: str, version: str) -> Any:
     query = select(versions.c.spec).filter_by(namespace=namespace, dag=dag, hash=version)
     return connection.execute(query).scalar_one()
@@ -86,6 +95,14 @@ def version_spec(connection: Connection, namespace: str, dag: str, version: str)
 
 def variable(connection: Connection, namespace: str, key: str) -> str | None:
     return connection.execute(select(variables.c.value).filter_by(namespace=namespace, key=key)).scalar()
+
+
+def other_variables(connection: Connection, namespace: str, key: str) -> tuple[int, int]:
+    """How many the namespace has besides this one, and their length in all."""
+    length = func.length(variables.c.value) + func.coalesce(func.length(variables.c.description), 0)
+    query = select(func.count(), func.sum(length)).where(variables.c.namespace == namespace, variables.c.key != key)
+    count, total = connection.execute(query).one()
+    return count, total or 0
 
 
 def archive(connection: Connection, namespace: str, digest: str) -> bytes | None:

@@ -36,7 +36,7 @@ class Store:
         self._epoch = -1
         self._last_run_id = 0
         self._writer = ThreadPoolExecutor(1, "store-writer")
-        self._engine_readers = ThreadPoolExecutor(2, "store-engine-reader")
+        self._engine_readers = ThreadPoolExecutor(4, "store-engine-reader")
         self._other_readers = ThreadPoolExecutor(3, "store-reader")
 
     @classmethod
@@ -106,5 +106,7 @@ class Store:
                         connection.execute(*write)  # type: ignore[arg-type]
         except _OUTAGES:
             self.is_healthy = False
+            # After a failover, a connection to the old primary stays open and refuses every write.
+            self.database.dispose()
             raise
         self.is_healthy = True

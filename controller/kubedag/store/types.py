@@ -1,5 +1,6 @@
 """Column types that behave alike on SQLite and PostgreSQL, and that no value can make a commit fail on."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -29,7 +30,10 @@ class Document(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else orjson.dumps(value).decode()
+        try:
+            return None if value is None else orjson.dumps(value).decode()
+        except orjson.JSONEncodeError:  # a lone surrogate, as in a message that quotes a task's output
+            return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else orjson.loads(value)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, and_, bindparam, case, delete, func, select
 
 from kubedag.store.tables import runs, tasks, xcoms
 
-MAX_PULL = 256 << 20
+MAX_PULL = 64 << 20
 
 _matches = and_(
     xcoms.c.run == bindparam("run"),
@@ -50,16 +50,15 @@ def pull(
     for task_id in [task_ids] if isinstance(task_ids, str) else task_ids:
         task = {"run": run, "task_id": task_id}
         found: dict[int, bytes] = dict(connection.execute(_VALUES, task | span | {"key": key, "room": room}).all())
-        if None in found.values():
-            raise LookupError(f"these XComs come to more than {MAX_PULL >> 20} MiB. Pull fewer at a time")
-        room -= sum(map(len, found.values()))
         if wanted is not None:
-            values += [found.get(index, default) for index in wanted]
+            more = [found.get(index, default) for index in wanted]
         elif -1 in found or (not found and connection.scalar(_WIDTH, task) is None):
-            values.append(found.get(-1, default))
+            more = [found.get(-1, default)]
         else:
-            is_list = True
-            values += found.values()
+            is_list, more = True, list(found.values())
+        if None in found.values() or (room := room - sum(map(len, more))) < 0:
+            raise LookupError(f"these XComs come to more than {MAX_PULL >> 20} MiB. Pull fewer at a time")
+        values += more
     return b"[" + b",".join(values) + b"]" if is_list else values[0]
 
 

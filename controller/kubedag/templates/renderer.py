@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
 from kubedag.templates.pool import MAX_WORKERS, Pool, WorkerLostError
-from kubedag.templates.protocol import MAX_LOOKUPS, TemplateError, encode, one_line
+from kubedag.templates.protocol import LOOKUPS_MIB, MAX_LOOKUPS, TemplateError, encode, one_line
 
 __all__ = ["Lookup", "Renderer", "TemplateError", "is_template"]
 
@@ -119,11 +119,15 @@ class _Answers:
         self._lookup = lookup
         self._asked: dict[bytes, asyncio.Task[bytes]] = {}
         self._patience = _FIRST_PATIENCE_SECONDS
+        self._size = 0  # of questions and answers, which the controller keeps and the worker need not
 
     async def get_if_quick(self, question: bytes, name: str, arguments: dict[str, Any]) -> bytes | None:
         if question not in self._asked:
             if len(self._asked) >= MAX_LOOKUPS:
                 return encode("error", f"the template makes more than {MAX_LOOKUPS} lookups")
+            self._size += len(question)
+            if self._size > LOOKUPS_MIB << 20:
+                return encode("error", f"the template's lookups come to more than {LOOKUPS_MIB} MiB")
             self._asked[question] = asyncio.create_task(self._ask(name, arguments))
             await asyncio.wait([self._asked[question]], timeout=self._patience)
         task = self._asked[question]
@@ -143,4 +147,6 @@ class _Answers:
             value = await self._lookup(name, arguments)
         except LookupError as error:
             return encode("error", str(error.args[0]) if error.args else repr(error))
-        return encode("value", value)
+        answer = encode("value", value)
+        self._size += len(answer)
+        return answer
