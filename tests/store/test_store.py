@@ -82,3 +82,14 @@ async def test_a_group_keeps_the_order_of_its_writes_and_takes_any_text(open_sto
     writer.cancel()
     [row] = await store.read(lambda sql: sql.execute(select(tables.variables)).all())
     assert (row.key, row.value, row.description) == ("kept", "second", "nul \ufffd and half a pair ?")
+
+
+async def test_a_connection_that_has_become_read_only_is_replaced(open_store):
+    """As after a failover that leaves the old primary up."""
+    store = open_store()
+    await store.take_over()
+    with store.database.begin() as connection:
+        is_sqlite = connection.dialect.name == "sqlite"
+        connection.exec_driver_sql("PRAGMA query_only = 1" if is_sqlite else "SET default_transaction_read_only = on")
+    await asyncio.wait_for(store.commit([(tables.variables, [tuple(variable("after").values())])]), 60)
+    assert await store.read(keys) == ["after"]

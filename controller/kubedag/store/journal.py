@@ -100,7 +100,8 @@ class Journal:
             assert group and self._leisure
             self._leisure.cancel()
             for record in group.records:
-                group.rows[record.table].append(_values_of_record(type(record))(record))
+                kind: type = type(record)
+                group.rows[record.table].append(_values_of_record(kind)(record))
             group.seal_rows()
             self._committing = group
             if group.writes:

@@ -97,7 +97,7 @@ def seconds_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int
 
 def last_archive(connection: Connection, namespace: str, dag: str, version: str) -> str | None:
     query = select(runs.c.archive).filter_by(namespace=namespace, dag=dag, version=version)
-    return connection.scalar(query.where(runs.c.archive.is_not(None)).order_by(runs.c.id.desc()).limit(1))
+    return connection.execute(query.where(runs.c.archive.is_not(None)).order_by(runs.c.id.desc()).limit(1)).scalar()
 
 
 def task_variables(connection: Connection, namespace: str) -> Sequence[Row[Any]]:

@@ -64,7 +64,8 @@ def xcom_heads(connection: Connection, run: int, task_id: str, map_index: int, s
 
 def xcom_size(connection: Connection, run: int, **which: object) -> int | None:
     """The bytes of a run's XComs, or of some of them. None if there are none."""
-    return connection.scalar(select(func.sum(func.length(xcoms.c.value))).where(xcoms.c.run == run).filter_by(**which))
+    query = select(func.sum(func.length(xcoms.c.value))).where(xcoms.c.run == run).filter_by(**which)
+    return connection.execute(query).scalar()
 
 
 def result(connection: Connection, run: int, dag: str, state: str) -> Record:

@@ -101,9 +101,9 @@ class Store:
                     raise Fenced("another controller has taken the database over")
                 for write in writes:
                     if isinstance(write[0], Table):
-                        upsert(connection, *write)  # type: ignore[arg-type]
+                        upsert(connection, *write)
                     else:
-                        connection.execute(*write)  # type: ignore[arg-type]
+                        connection.execute(*write)
         except _OUTAGES:
             self.is_healthy = False
             # After a failover, a connection to the old primary stays open and refuses every write.

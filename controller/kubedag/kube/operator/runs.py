@@ -137,7 +137,7 @@ class RunReconciler(Reconciler):
                 return None
         else:
             view = await self._submit(key, body)
-        return view and self._track(view)
+        return self._track(view) if view else None
 
     async def _submit(self, key: Key, body: Json) -> RunView | None:
         spec, problems = parse_spec(DagRunSpec, body.get("spec"))

@@ -64,7 +64,7 @@ class StatusWriter:
             return
         objects, key = target
         wanted = self._wanted[target]
-        patch = [
+        patch: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": wanted.uid},
             {"op": "add", "path": "/status", "value": change[0]},
         ]

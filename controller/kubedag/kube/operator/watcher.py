@@ -99,7 +99,7 @@ class Watcher:
         )
         return kopf.AiohttpSession(server=configuration.host, aiohttp_session=session)
 
-    async def _on_event(self, event: Any, param: Any, **_: Any) -> None:
+    async def _on_event(self, event: Any, param: Any = None, **_: Any) -> None:
         if event["type"] and self._manages(event["object"]):
             objects = self._kinds[param]
             self._post(objects.remove if event["type"] == "DELETED" else objects.put, event["object"])
