@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import math
 import resource
 import time
 
@@ -49,7 +48,7 @@ class Rig(Observer):
     def __init__(self, store, pods, settings):
         self.store, self.pods = store, pods
         # With the pace of one namespace's runs in force, that is all that would be measured.
-        self.engine = Engine(store, pods, Settings(runs_per_second=math.inf, **settings), [self])
+        self.engine = Engine(store, pods, Settings(**settings), [self])
         self.closed = 0
         self.started = {}
         self._changed = asyncio.Event()

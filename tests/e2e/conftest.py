@@ -1,6 +1,5 @@
 """Fixtures for tests that need real services. Each starts on first use, and a missing one fails the test."""
 
-
 import pytest
 
 from .support.controller import Controller

@@ -129,3 +129,10 @@ async def test_any_task_id_and_dag_name_give_valid_and_distinct_pod_names(world)
     names = [pod.name for pod in world.cluster.ran()]
     assert len(set(names)) == len(ids) * 4
     assert all(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name) for name in names)
+
+
+@scenario
+async def test_runs_that_get_pods_are_paced_by_slots_alone(world):
+    world.apply(task("a", "sleep=0.01"), schedule="@hourly", startDate="2024-01-01", catchup=True, maxActiveRuns=10)
+    await asyncio.sleep(5)
+    assert len(world.rows("runs", state="success")) == 9 * 24 + 12

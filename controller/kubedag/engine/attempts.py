@@ -194,6 +194,7 @@ class Attempts(Part):
         self._is_dispatch_due = False
         while self.services.is_started and (claim := self.engine.slots.grant()):
             task, run, now = claim.holder, claim.holder.parent, self.now()
+            self.engine.room.pod_granted(run)
             if task.message:
                 self.engine.runs.show_wait(task, "")
             task.claim, task.state, task.attempt = None, TaskState.QUEUED, task.attempt + 1

@@ -143,6 +143,7 @@ class Run(Waiter):
     tasks: dict[str, TaskInstance] = field(default_factory=dict)  # those with map_index -1
     helpers: dict[tuple[str, int], TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
     busy_helpers: int = 0
+    has_had_pod: bool = True  # false from its start until its first slot
     load: int = 0  # see engine.room
     queued_load: int = 0
     executing: dict[tuple[str, int], LiveAttempt] = field(default_factory=dict)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 MAX_LOAD = 100_000  # of one run, and of a namespace's runs in progress
 MAX_QUEUED = 10_000
 START_BURST = 1000
+STARTS_PER_SECOND = 20
+_INTERVAL = 1 / STARTS_PER_SECOND
 _RUN_LOAD = 10
 _WAITER_LOAD = 4  # each has a coroutine
 
@@ -46,7 +48,6 @@ class Room(Part):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine)
         self._spaces: defaultdict[str, _Namespace] = defaultdict(_Namespace)
-        self._interval = 1 / self.services.settings.runs_per_second
 
     def weigh(self, run: Run) -> None:
         """Counts the run afresh. One that is not open counts for nothing."""
@@ -83,7 +84,7 @@ class Room(Part):
         if space.load >= MAX_LOAD:
             return f"the runs in progress in namespace {namespace} have reached the limit of {MAX_LOAD:,} tasks"
         if self._next_start(space) > self.now():
-            return f"a namespace starts at most {self.services.settings.runs_per_second:g} runs a second"
+            return f"a namespace starts at most {STARTS_PER_SECOND} runs a second that get no pod"
         return None
 
     def admits(self, dag: Dag) -> bool:
@@ -105,7 +106,14 @@ class Room(Part):
 
     def run_started(self, run: Run) -> None:
         space = self._spaces[run.namespace]
-        space.paid_until = max(space.paid_until, self.now()) + self._interval
+        run.has_had_pod = False
+        space.paid_until = max(space.paid_until, self.now()) + _INTERVAL
+
+    def pod_granted(self, run: Run) -> None:
+        """Slots pace such a run, so its start is given back."""
+        if not run.has_had_pod:
+            run.has_had_pod = True
+            self._spaces[run.namespace].paid_until -= _INTERVAL
 
     @contextlib.asynccontextmanager
     async def turn_to_expand(self, task: TaskInstance) -> AsyncIterator[None]:
@@ -126,7 +134,7 @@ class Room(Part):
             await space.freed.wait()
 
     def _next_start(self, space: _Namespace) -> float:
-        allowance = START_BURST * self._interval
+        allowance = START_BURST * _INTERVAL
         space.paid_until = min(space.paid_until, self.now() + allowance + 1)  # the clock may have been set back
         return space.paid_until - allowance
 

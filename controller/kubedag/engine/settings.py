@@ -8,7 +8,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Settings:
     max_pods: int = 256
-    runs_per_second: float = 20  # that one namespace may start, after a burst
     log_url: str | None = None  # an fsspec URL to keep logs under, in place of SQL
     base_url: str = ""  # of the pages, for links in alerts
     missing_pool_slots: int = 0  # tasks wait for a Pool that does not exist, unless this gives it slots

@@ -1,6 +1,5 @@
 """The installed controller, as tests see it. A test that disturbs a controller installs its own: see solo.py."""
 
-
 from .environment import CONTROLLER_LABELS, CONTROLLER_NAMESPACE
 from .kube import ApiError, Kube, condition
 from .waiting import wait_until
