@@ -95,6 +95,13 @@ def test_variables_and_connections_come_from_the_environment_and_the_env_file(pr
     assert "a | ***\n" in project.log
 
 
+def test_a_variables_file_is_read_as_airflow_exports_it(project):
+    export = project.folder.parent / "export.json"
+    export.write_text('{"region": {"value": "kr", "description": "Where we sell"}, "limits": {"rows": 2}}')
+    script = "echo {{ var.value.region }} {{ var.json.limits.rows }}"
+    assert results(project.run(dag({"id": "a", "bash": script}), options=["--variables", export])) == {"a": "kr 2"}
+
+
 def test_what_needs_a_cluster_or_docker_says_so(project):
     project.env["PATH"] = str(project.temporary)
     secret = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}

@@ -1,12 +1,11 @@
 """Turns Airflow DAG files into manifests. This module imports no Airflow: a child process does."""
 
 import importlib.util
-import json
 import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,7 +52,7 @@ class FileReport:
 def compile_paths(
     paths: list[Path],
     dialect: int | None = None,
-    variables: Path | None = None,
+    variables: Mapping[str, str] | None = None,
     *,
     scheduling: bool = True,
     workspace: Sequence[str] | None = None,
@@ -81,7 +80,7 @@ def compile_paths(
                 orders[file] = FileOrder.of(texts, code.root, chosen.version)
                 report = FileReport(given / file.relative_to(path), code, notes=findings(texts, code.root))
                 reports.append((report, chosen, file == path))
-    order = Order(list(orders.values()), _read_variables(variables), list(workspace or ()), image, time_limit)
+    order = Order(list(orders.values()), dict(variables or {}), list(workspace or ()), image, time_limit)
     owners: dict[str, str] = {}
     kept = []
     for (report, chosen, is_named), reading in zip(reports, _read(order) if orders else [], strict=True):
@@ -93,17 +92,6 @@ def compile_paths(
             continue
         kept.append(report)
     return kept
-
-
-def _read_variables(path: Path | None) -> dict[str, str]:
-    """The JSON of `airflow variables export`."""
-    try:
-        values = json.loads(path.read_bytes()) if path else {}
-    except ValueError as error:
-        raise CompileError(f"{path} is not JSON: {error}") from None
-    if not isinstance(values, dict):
-        raise CompileError(f"{path}: --variables needs a mapping from keys to values")
-    return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
 
 
 def _read(order: Order) -> list[Reading]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def upload_supply(session: Session, folder: Path, variables: dict[str, str]) -> 
     try:
         reader.read_manifests()
         if dag_files(folder):
-            reader.compile(Path(session.folder.write("variables.json", json.dumps(variables).encode())))
+            reader.compile(variables)
     except (CompileError, TooLarge) as error:
         raise BadCode(str(error)) from None
     if len(reader.resources) > MAX_RESOURCES:
@@ -67,7 +66,7 @@ class _Reader:
             except (Refused, AttributeError, TypeError, ValueError) as error:
                 self._tell(self.errors, manifest.file, f"the ConfigMap with its code cannot be read: {error}")
 
-    def compile(self, variables: Path) -> None:
+    def compile(self, variables: dict[str, str]) -> None:
         spec = self.session.spec
         options: Json = {"workspace": spec.get("workspace"), "image": spec.get("image")}
         for report in compile_paths([self.folder], spec.get("dialect"), variables, **options):

@@ -34,7 +34,7 @@ DialectOption = Annotated[
 ]
 VariablesOption = Annotated[
     Path | None,
-    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Variables that Airflow files read when imported."),
+    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Variables, from `airflow variables export`."),
 ]
 WorkspaceOption = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help="A folder that the tasks of Airflow files share. Repeatable.")
@@ -48,7 +48,20 @@ def print_json(item: object) -> None:
     typer.echo(orjson.dumps(item))
 
 
-def json_object(text: str | bytes, what: str) -> dict[str, Any]:
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def given_variables(file: Path | None) -> dict[str, str]:
+    """The values in the file that `--variables` names."""
+    if file is None:
+        return {}
+    from kubedag.cli.exports import read_variables
+
+    return {key: entry.value or "" for key, entry in read_variables(file).items()}
+
+
+def json_object(text: str, what: str) -> dict[str, Any]:
     import json
 
     from kubedag.agent.result import checked_json

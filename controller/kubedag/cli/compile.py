@@ -13,6 +13,8 @@ from kubedag.cli.common import (
     OutputOption,
     VariablesOption,
     WorkspaceOption,
+    counted,
+    given_variables,
     print_json,
 )
 
@@ -39,12 +41,11 @@ def compile_files(
 
     from kubedag.airflow.archive import TooLarge
     from kubedag.airflow.compiler import CompileError, compile_paths
-    from kubedag.cli.sources import count
 
     if other := next((path for path in paths if path.is_file() and path.suffix != ".py"), None):
         raise CliError(f"{other} is not an Airflow .py file")
     try:
-        reports = compile_paths(paths, dialect, variables, workspace=workspace, image=image)
+        reports = compile_paths(paths, dialect, given_variables(variables), workspace=workspace, image=image)
         manifests = _with_code(reports, variables)
     except (CompileError, TooLarge) as error:
         raise CliError(str(error)) from None
@@ -58,7 +59,7 @@ def compile_files(
     elif manifests:
         yaml.safe_dump_all(manifests, sys.stdout, explicit_start=True, sort_keys=False, width=120)
     if errors := sum(len(report.errors) for report in reports):
-        raise CliError(f"{count(errors, 'problem')}. The output lacks the DAGs that they are about")
+        raise CliError(f"{counted(errors, 'problem')}. The output lacks the DAGs that they are about")
     if not manifests:
         raise CliError(f"no Airflow DAG in {', '.join(map(str, paths))}")
 

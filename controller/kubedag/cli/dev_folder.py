@@ -1,13 +1,11 @@
 """Notices edits in the folder of `kubedag dev`, and compiles again only the Airflow files that they may affect."""
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kubedag.cli.common import CliError
-from kubedag.cli.exports import read_variables
+from kubedag.cli.common import CliError, given_variables
 from kubedag.cli.sources import Sources, load_sources
 from kubedag.resources.entries import Shelf
 from kubedag.resources.loader import SUFFIXES, Finding, files_in
@@ -59,7 +57,7 @@ class Folder:
     @staticmethod
     def _add_variables(sources: Sources, file: Path) -> None:
         try:
-            given = {key: entry.value for key, entry in read_variables(file).items()}
+            given = given_variables(file)
         except (CliError, OSError) as error:
             sources.findings.append(Finding(file, None, Problem((), str(error).removeprefix(f"{file}: "))))
             return
@@ -89,10 +87,5 @@ class Folder:
     def _reports_of(self, paths: list[Path]) -> dict[Path, "FileReport"]:
         from kubedag.airflow.compiler import compile_paths
 
-        file = self._home / "variables.json"
-        file.touch(0o600)
-        file.write_text(json.dumps(self._variables))
-        try:
-            return {report.path: report for report in compile_paths(paths, variables=file, **self._compiling)}
-        finally:
-            file.unlink()
+        reports = compile_paths(paths, variables=self._variables, **self._compiling)
+        return {report.path: report for report in reports}

@@ -9,12 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from kubedag.cli.common import CliError
+from kubedag.cli.common import CliError, counted
 from kubedag.cli.dev_folder import Folder
 from kubedag.cli.dev_host import DevHost
 from kubedag.cli.dev_registry import announced
 from kubedag.cli.serving import listen_on_loopback, until_signalled
-from kubedag.cli.sources import count
 from kubedag.core.states import ENDED
 from kubedag.engine.views import Observer, RunView
 from kubedag.local.desk import Desk
@@ -84,8 +83,8 @@ class DevServer(Observer):
             for finding in self._findings:
                 if finding not in told:
                     _say(finding)
-            problems = f", with {count(len(sources.errors), 'problem')}" if sources.errors else ""
-            _say(f"Loaded {count(len(sources.dags), 'Dag')}{problems}.")
+            problems = f", with {counted(len(sources.errors), 'problem')}" if sources.errors else ""
+            _say(f"Loaded {counted(len(sources.dags), 'Dag')}{problems}.")
 
 
 @contextmanager

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from kubedag.cli.common import CliError, DagOption, DialectOption, PathArgument, VariablesOption, print_json
+from kubedag.cli.common import (
+    CliError,
+    DagOption,
+    DialectOption,
+    PathArgument,
+    VariablesOption,
+    given_variables,
+    print_json,
+)
 
 
 class Picture(StrEnum):
@@ -31,7 +39,7 @@ def graph(
     from kubedag.web.graph.svg import render_svg
     from kubedag.web.graph.terminal import render_text
 
-    dags = require_dags(path, dag, dialect=dialect, variables=variables, scheduling=False).dags
+    dags = require_dags(path, dag, dialect=dialect, variables=given_variables(variables), scheduling=False).dags
     if len(dags) > 1 and output in (Picture.SVG, Picture.MERMAID):
         raise CliError(f"a picture shows one Dag. Choose with --dag: {listed([each.name for each in dags[:20]], 'or')}")
     for index, each in enumerate(dags):

@@ -14,6 +14,7 @@ from kubedag.cli.common import (
     OutputOption,
     PathArgument,
     VariablesOption,
+    given_variables,
     print_json,
 )
 
@@ -39,7 +40,7 @@ def plan(
     from kubedag.core.spec import timetable_of
     from kubedag.resources.values import parse_moment
 
-    for index, each in enumerate(require_dags(path, dag, dialect=dialect, variables=variables).dags):
+    for index, each in enumerate(require_dags(path, dag, dialect=dialect, variables=given_variables(variables)).dags):
         try:
             created = datetime.now(UTC).replace(microsecond=0) if now is None else parse_moment(now, each.spec.timezone)
         except ValueError as error:

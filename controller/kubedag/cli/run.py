@@ -14,6 +14,7 @@ from kubedag.cli.common import (
     PathArgument,
     VariablesOption,
     WorkspaceOption,
+    given_variables,
     json_object,
 )
 
@@ -49,10 +50,10 @@ def run(
             parse_moment(logical_date)
     except ValueError as error:
         raise CliError(f"--logical-date: {error}") from None
-    given = json_object(variables.read_bytes(), str(variables)) if variables else {}
-    sources = require_dags(path, dag, dialect=dialect, variables=variables, workspace=workspace, scheduling=False)
-    given = (sources.config_maps.get("kubedag-variables", {}).get("data") or {}) | given
-    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
+    given = given_variables(variables)
+    sources = require_dags(path, dag, dialect=dialect, variables=given, workspace=workspace, scheduling=False)
+    values = (sources.config_maps.get("kubedag-variables", {}).get("data") or {}) | given
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
     gc.freeze()
     gc.enable()
     local = LocalRun(sources, path if path.is_dir() else path.parent, texts, parallelism, output is Output.JSON)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kubedag.cli.common import CliError
+from kubedag.cli.common import CliError, counted
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.hints import closest, did_you_mean
@@ -89,17 +89,13 @@ def require_dags(path: Path, dag: str | None = None, **compiling: Any) -> Source
     for finding in sources.findings:
         print(finding, file=sys.stderr)
     if sources.errors and not (dag and sources.dags):
-        raise CliError(f"{count(len(sources.errors), 'problem')} in {describe(path)}")
+        raise CliError(f"{counted(len(sources.errors), 'problem')} in {describe(path)}")
     if dag and names and not sources.dags:
         hint = did_you_mean(closest(dag, names), f"It has {listed(names[:20])}")
         raise CliError(f'no Dag "{dag}" in {describe(path)}{hint}')
     if not sources.dags:
         raise CliError(f"no Dag in {describe(path)}")
     return sources
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def describe(path: Path) -> str:
@@ -150,7 +146,7 @@ def _compile(path: Path, loaded: Loaded, compiler: Compiler | None, compiling: d
     except MissingExtra as error:
         # The manifests beside them are still of use.
         are_left_out = bool(loaded.manifests)
-        message = f"{count(len(dag_files), 'Airflow file')} left out. {error}" if are_left_out else str(error)
+        message = f"{counted(len(dag_files), 'Airflow file')} left out. {error}" if are_left_out else str(error)
         loaded.findings.append(Finding(path, None, Problem((), message, "MissingExtra", is_warning=are_left_out)))
         return {}
     except CompileError as error:

@@ -14,6 +14,8 @@ from kubedag.cli.common import (
     PathsArgument,
     VariablesOption,
     WorkspaceOption,
+    counted,
+    given_variables,
     print_json,
 )
 
@@ -28,9 +30,9 @@ def validate(
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
     from kubedag.cli.lint import lint
-    from kubedag.cli.sources import count, describe, load_sources
+    from kubedag.cli.sources import describe, load_sources
 
-    sources = load_sources(*paths, dialect=dialect, variables=variables, workspace=workspace)
+    sources = load_sources(*paths, dialect=dialect, variables=given_variables(variables), workspace=workspace)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
     sources.findings += lint(sources)
@@ -45,7 +47,7 @@ def validate(
     warnings = sum(finding.severity == "warning" for finding in sources.findings)
     if output is Output.TEXT:
         kinds = Counter(str(manifest.body.get("kind")) for manifest, _ in sources.examined)
-        valid = f"Valid: {', '.join(count(number, kind) for kind, number in kinds.items())}"
-        print((count(errors, "problem") if errors else valid) + f"; {count(warnings, 'warning')}" * bool(warnings))
+        valid = f"Valid: {', '.join(counted(number, kind) for kind, number in kinds.items())}"
+        print((counted(errors, "problem") if errors else valid) + f"; {counted(warnings, 'warning')}" * bool(warnings))
     if errors or (strict and warnings):
         raise typer.Exit(BAD_INPUT)

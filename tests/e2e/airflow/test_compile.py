@@ -63,6 +63,12 @@ CASES = {
         OLD + POD,
     ),
     "pod_secret": case("", "Pod(task_id='t', image='i', arguments=[os.environ['DB_PASSWORD']])", OLD + POD),
+    "override": case(
+        "",
+        "Bash(task_id='t', bash_command='true', executor_config={'pod_override': V1Pod(spec=V1PodSpec("
+        "node_selector={'pool': 'big'}, containers=[V1Container(name='base', image='mine', working_dir='/w')]))})",
+        OLD + "from kubernetes.client import V1Container, V1Pod, V1PodSpec\n",
+    ),
     "assets": case("schedule=Asset('a') | Asset('b')", head=NEW),
     "timetable": case(
         "schedule=type('Moon', (Timetable,), {})()", head=NEW + "from airflow.timetables.base import *\n"
@@ -81,11 +87,10 @@ CASES = {
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     folder = write(tmp_path_factory.mktemp("dags"), {f"{name}.py": text for name, text in CASES.items()})
-    variables = {"api_token": "hush-one", "hook": "https://hush-two", "tables": ["a", "b"]}
-    write(folder, {"variables.json": json.dumps(variables)})
+    variables = {"api_token": "hush-one", "hook": "https://hush-two", "tables": '["a", "b"]'}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DB_PASSWORD", "hush-three")
-        found = compile_paths([folder], variables=folder / "variables.json", time_limit=15)
+        found = compile_paths([folder], variables=variables, time_limit=15)
     return {report.path.stem: report for report in found}
 
 
@@ -136,6 +141,12 @@ def test_settings_are_carried_over_or_reported(reports):
     assert (second["pool"], second["triggerRule"]) == ("big-db", "always")
     assert 'a Pool named "big-db"' in str(report.notes)
     assert "u: SLAs are not checked" in str(report.notes)
+
+
+def test_a_pod_override_becomes_the_image_and_the_pod_template(reports):
+    (task,) = spec(reports["override"])["tasks"]
+    wanted = {"containers": [{"name": "main", "workingDir": "/w"}], "nodeSelector": {"pool": "big"}}
+    assert (task["image"], task["podTemplate"]) == ("mine", {"spec": wanted})
 
 
 def test_no_secret_and_no_placeholder_reaches_a_manifest(reports):

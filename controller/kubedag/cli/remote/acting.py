@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from kubedag.cli.common import CliError, Output, OutputOption, json_object
+from kubedag.cli.common import CliError, Output, OutputOption, counted, json_object
 from kubedag.cli.remote.api import Api, complete_dag, remote
-from kubedag.cli.remote.display import counted, moment, note, report, show
+from kubedag.cli.remote.display import moment, note, report, show
 from kubedag.cli.remote.naming import (
     ConfOption,
     DagArgument,

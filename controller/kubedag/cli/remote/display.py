@@ -89,7 +89,3 @@ def done(run: dict[str, Any]) -> str:
 
 def label(task: dict[str, Any]) -> str:
     return f"{task['task_id']}[{task['map_index']}]" if task["map_index"] >= 0 else str(task["task_id"])
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

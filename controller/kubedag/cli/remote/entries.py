@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubedag.cli.common import CliError, Output, OutputOption
+from kubedag.cli.common import CliError, Output, OutputOption, counted
 from kubedag.cli.remote.api import Api, remote
-from kubedag.cli.remote.display import counted, note, report, show, write_log
+from kubedag.cli.remote.display import note, report, show, write_log
 
 if TYPE_CHECKING:
     from kubedag.resources.entries import Entry

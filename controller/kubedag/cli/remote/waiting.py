@@ -9,8 +9,7 @@ from kubedag.cli.common import RUN_FAILED, Output
 from kubedag.cli.remote.api import Api
 from kubedag.cli.remote.display import done, label, note, span
 from kubedag.cli.remote.naming import run_path
-
-_FINISHED = ("success", "failed", "skipped", "upstream_failed")
+from kubedag.core.states import FINISHED
 
 
 def wait_for_runs(api: Api, runs: list[dict[str, Any]], output: Output) -> None:
@@ -37,7 +36,7 @@ def _follow(api: Api, run: dict[str, Any]) -> dict[str, Any]:
             news = (task["state"], task["message"], task["tries"])
             is_dull = task["state"] in ("none", "scheduled", "queued") and not task["message"]
             if told.get(label(task)) != news and not is_dull:
-                took = span(task["started_at"], task["ended_at"]) if task["state"] in _FINISHED else None
+                took = span(task["started_at"], task["ended_at"]) if task["state"] in FINISHED else None
                 cause = f": {task['message']}" if task["message"] else ""
                 note(f"{label(task)} {task['state']}{f' in {took}' if took else ''}{cause}")
             told[label(task)] = news
