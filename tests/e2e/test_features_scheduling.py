@@ -1,8 +1,8 @@
-"""Dates, limits and order, on real pods. Pools and Backfills are in test_operator.py."""
+"""Dates, limits and order, on real pods. Pools are in test_operator.py."""
 
 import pytest
 
-from tests.e2e.support.dags import Tenant, dag, dag_run, daily
+from tests.e2e.support.dags import Tenant, dag, dag_run, daily, manifest
 from tests.e2e.support.ledger import ledger_running
 from tests.e2e.support.reports import posting, python
 from tests.e2e.support.solo import solo_installed
@@ -15,6 +15,13 @@ from urllib.request import urlopen
 def main(params, dag_id, ds, logical_date, execution_date, data_interval_start, data_interval_end):
     dates = logical_date, execution_date, data_interval_start, data_interval_end
     urlopen(f"{params['url']}/{dag_id}", json.dumps([ds, *(each.isoformat() for each in dates)]).encode())
+"""
+DAY = """
+import json
+from urllib.request import urlopen
+
+def main(params, ds):
+    urlopen(f"{params['url']}/days", json.dumps(ds).encode())
 """
 FAILS = """
 import time
@@ -83,3 +90,18 @@ def test_the_controllers_cap_holds_and_a_small_dag_does_not_wait_for_a_big_one(k
         ledger.release("big1")
         assert solo.finished("big")["state"] == "success"
         assert "small" in ledger.entries[2:4]
+
+
+def test_a_backfill_goes_in_reverse_and_a_second_one_redoes_only_what_failed(kube, namespace):
+    user = Tenant(kube, namespace)
+    dates = {"dag": "sales", "startDate": "2024-02-01", "endDate": "2024-02-02"}
+    source = DAY + "    assert params['fixed'] or ds != '2024-02-01'\n"
+    with inbox_running() as inbox:
+        task = python("day", source, xcom=False, params={"url": inbox.url})
+        user.apply(dag("sales", task, schedule="@daily", paused=True, params={"fixed": False}))
+        user.apply(manifest("Backfill", "first", **dates, reverse=True, maxActiveRuns=1))
+        first = user.finished("first", "Backfill")
+        user.apply(manifest("Backfill", "second", **dates, redo="failed", conf={"fixed": True}))
+        second = user.finished("second", "Backfill")
+        assert (first["succeeded"], first["failed"], second["succeeded"], second["kept"]) == (1, 1, 1, 1)
+        assert inbox.wait_for("/days") == ["2024-02-02", "2024-02-01", "2024-02-01"]

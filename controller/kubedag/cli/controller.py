@@ -28,7 +28,7 @@ def controller(
     log_level: Annotated[Level, typer.Option(envvar="KUBEDAG_LOG_LEVEL", help="The least to log.")] = Level.INFO,
 ) -> None:
     """Run the operator. The Helm chart starts this for you."""
-    import asyncio
+    import uvloop
 
     from kubedag.kube.client import ApiError, NoCredentials
     from kubedag.kube.config import Config, ConfigError
@@ -38,7 +38,7 @@ def controller(
 
     log_as_json(log_level)
     try:
-        asyncio.run(_run(Config.from_env(), release_pods))
+        uvloop.run(_run(Config.from_env(), release_pods))
     except Exception as error:
         is_bad_input = isinstance(error, ConfigError | NoCredentials)
         is_expected = is_bad_input or isinstance(error, ApiError | LeaseLost | StoreError)
