@@ -5,6 +5,7 @@ import pytest
 from .support.dags import Tenant, dag, dag_run, status
 from .support.environment import BUSYBOX_IMAGE
 from .support.history import attempts_in
+from .support.kube import RESTRICTED
 
 POLITE = 'trap "echo bye; exit 0" TERM; echo up; while :; do sleep 0.2; done'
 PROXY = {"spec": {"containers": [{"name": "proxy", "image": BUSYBOX_IMAGE, "command": ["sleep", "3600"]}]}}
@@ -191,8 +192,11 @@ def test_quota_is_a_wait_unless_the_pod_can_never_fit(user):
     user.make("LimitRange", "no-small-sidecars", spec={"limits": [least]})
     user.make("ResourceQuota", "small", spec={"hard": {"pods": "1", "requests.cpu": "1"}})
     user.kube.wait_for("ResourceQuota", "small", user.namespace, lambda it: status(it).get("used"))
+    holder = {"name": "holder", "image": BUSYBOX_IMAGE, "securityContext": RESTRICTED}
+    user.make("Pod", "holder", spec={"schedulerName": "none", "containers": [holder]})
     user.start(*map(shell, "abc"), shell("huge", resources={"requests": {"cpu": 2}, "limits": {"cpu": 2}}))
     user.kube.wait_for("DagRun", "run", user.namespace, lambda it: "quota has no room" in str(status(it)))
+    user.kube.delete("Pod", "holder", user.namespace)
     attempts = user.attempts()
     assert endings(attempts) == {"a": ["success"], "b": ["success"], "c": ["success"], "huge": ["QuotaExceeded"]}
     assert "more than the whole quota" in attempts["huge"][0].message

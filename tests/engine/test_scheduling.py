@@ -165,6 +165,7 @@ async def test_a_task_waits_for_a_missing_pool_and_says_so(world):
     await asyncio.sleep(60)
     assert world.states(run) == {"a": "scheduled", "free": "success"}
     assert 'no Pool "db"' in world.engine.explain(NS, "d", run, "a")[0]
+    assert world.seen.runs[run].message.startswith('a: there is no Pool "db"')
     world.pool("db", 1)
     await world.idle()
     assert world.run_row(run).state == "success"

@@ -142,6 +142,7 @@ class Run(Waiter):
     flow: Flow | None = None  # while it runs and has its code
     tasks: dict[str, TaskInstance] = field(default_factory=dict)  # those with map_index -1
     helpers: dict[tuple[str, int], TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
+    waits: dict[TaskInstance, str] = field(default_factory=dict)  # the reasons that its tasks have given
     busy_helpers: int = 0
     has_had_pod: bool = True  # false from its start until its first slot
     load: int = 0  # see engine.room

@@ -125,7 +125,7 @@ class Runs(Part):
         if was in FINISHED:
             counts[was] -= 1
         run.counts = {state: count for state, count in counts.items() if count}
-        run.message = ""
+        run.message = _first_wait(run)
         self.services.tell_of_run(run)
         self.services.wake(run.namespace, run.dag, task.task_id)
 
@@ -133,9 +133,11 @@ class Runs(Part):
         """Puts the reason for a wait where kubectl shows it."""
         task.message = why[:1000]
         self.services.save_task(task)
-        if task.parent.state == RunState.RUNNING:
-            task.parent.message = f"{task.label}: {task.message}" if why else ""
-            self.services.save_run(task.parent)
+        run = task.parent
+        run.waits[task] = task.message
+        if run.state == RunState.RUNNING and run.message != (message := _first_wait(run)):
+            run.message = message
+            self.services.save_run(run)
 
     def stop(
         self, run: Run, reason: str, message: str, run_hooks: bool = False, state: RunState = RunState.FAILED
@@ -215,12 +217,22 @@ class Runs(Part):
         self.engine.room.weigh(run)
         if self.by_name.get((run.namespace, run.name)) is run:
             del self.by_name[run.namespace, run.name]
-        run.tasks, run.helpers = {}, {}  # breaks the cycles, so that the memory is free at once
+        run.tasks, run.helpers, run.waits = {}, {}, {}  # breaks the cycles, so that the memory is free at once
 
 
 def run_topic(name: str) -> str:
     """To wait for in place of its Dag, so that each of many children wakes only its own parent."""
     return f"run:{name}"
+
+
+def _first_wait(run: Run) -> str:
+    """The oldest reason that still holds. Whatever ends a wait changes its task's message."""
+    while run.waits:
+        task, why = next(iter(run.waits.items()))
+        if why and task.message == why and task.state not in FINISHED:
+            return f"{task.label}: {why}"
+        del run.waits[task]
+    return ""
 
 
 def _failures(run: Run) -> str:
