@@ -8,6 +8,7 @@ class Queues:
     def __init__(self) -> None:
         self._waiting: dict[str, dict[asyncio.Event, None]] = {}
         self._moved_at: dict[str, float] = {}
+        self.last_start = 0.0  # of any pod, by time.monotonic
 
     def moved(self, namespace: str) -> None:
         """A task that had to wait got through, so the others are not waiting in vain."""
@@ -15,6 +16,9 @@ class Queues:
 
     def moved_at(self, namespace: str) -> float:
         return self._moved_at.get(namespace, 0)
+
+    def has_waiting(self, namespace: str) -> bool:
+        return namespace in self._waiting
 
     def join(self, namespace: str, turn: asyncio.Event) -> None:
         self._waiting.setdefault(namespace, {})[turn] = None

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from kubedag.core.rates import RateLimit
@@ -17,6 +18,7 @@ from kubedag.kube.pods.cleanup import remove_pod
 from kubedag.kube.pods.configmaps import ConfigMaps
 from kubedag.kube.pods.identity import pod_uid_of
 from kubedag.kube.pods.launcher import Launcher, OwnerOf
+from kubedag.kube.pods.rush import Rush
 from kubedag.kube.pods.supervisor import Supervisor
 from kubedag.kube.pods.tracker import Tracked, Tracker
 from kubedag.kube.pods.view import PodView
@@ -55,6 +57,7 @@ class PodRuntime:
         self._config_maps = ConfigMaps(client, min(15, config.image_pull_timeout))
         self._open: dict[str, _Open] = {}
         self._reviews = RateLimit(per_second=1, burst=10)  # by attempt: a wrong token costs a call to the API server
+        self._rush = Rush()
         self._has_swept = False
         self._tasks: set[asyncio.Task[None]] = set()
         # Each kind of work has its own bound, so that none of them holds up a launch.
@@ -81,6 +84,7 @@ class PodRuntime:
         entry = self._open.setdefault(attempt.name, _Open())
         wake = asyncio.Event()
         alarm = asyncio.create_task(_pass_on_stop(attempt, entry, wake))
+        self._rush.join(attempt)
         try:
             try:
                 uid = attempt.handle or await self._launcher.launch(attempt, wake)
@@ -94,6 +98,7 @@ class PodRuntime:
             return await entry.supervisor.run()
         finally:
             alarm.cancel()
+            self._rush.leave(attempt)
 
     async def release(self, attempt: Attempt) -> None:
         if supervisor := await self._supervisor_of(attempt):
@@ -105,6 +110,9 @@ class PodRuntime:
         try:
             if supervisor := await self._supervisor_of(attempt):
                 supervisor.log.cancel()
+                pod = supervisor.tracked.pod
+                if pod and PodView(pod).is_idle:  # whatever still runs in a pod is stopped at once
+                    await self._rush.wait_out(partial(self._launcher.queues.has_waiting, attempt.run.namespace))
                 await self._remove(supervisor.tracked)
         finally:
             self._open.pop(attempt.name, None)

@@ -19,7 +19,7 @@ from kubedag.resources.values import Json
 
 # In seconds.
 _POLL = 5  # for a pod that the watch does not show
-_ASK_WHY_AFTER = 15
+_ASK_WHY_AFTER = 20
 _SIDECAR_PATIENCE = 60
 _BYSTANDER_GRACE = 5
 _KUBELET_CLEANS_UP = 3
@@ -109,7 +109,7 @@ class Supervisor:
 
     def _note_start(self, pod: PodView) -> None:
         if not self._has_started:
-            self._has_started = True
+            self._has_started, self._queues.last_start = True, time.monotonic()
             is_news = not (pod.ending or self._attempt.is_resumed)
             self._attempt.started(None if is_news else min(max(pod.started_at, self._created_at), time.time()) or None)
             if Patience.QUEUE in self._since:
@@ -135,7 +135,9 @@ class Supervisor:
             await self._delete(pod)
 
     async def _ask_why_slow(self, pod: PodView) -> Obstacle | None:
-        if self._is_overdue("slow", min(self._ask_why_after, self._config.start_timeout)):
+        # While other pods keep starting, the node is probably just busy, and asking would add to its work.
+        busy_until = min(self._queues.last_start, self._since.get("slow", math.inf) + _ASK_WHY_AFTER)
+        if self._is_overdue("slow", min(self._ask_why_after, self._config.start_timeout), busy_until):
             self._slowness = obstacle_in_events(pod, await self._events())
             self._ask_why_after = min(self._ask_why_after * 2, 120)
             del self._since["slow"]

@@ -1,0 +1,33 @@
+import asyncio
+
+from kubedag.kube.pods.rush import PATIENCE, STARTING_PODS, Rush
+from tests.engine import virtual_time
+
+
+class Starting:
+    has_started = False
+
+
+def seconds_held(starting, start_after=None, is_room_needed=False):
+    async def main():
+        loop, rush, attempts = asyncio.get_running_loop(), Rush(), [Starting() for _ in range(starting)]
+        for attempt in attempts:
+            rush.join(attempt)
+            if start_after:
+                loop.call_later(
+                    start_after * (1 if attempt is attempts[0] else 0.5), setattr, attempt, "has_started", True
+                )
+        await rush.wait_out(lambda: is_room_needed)
+        return round(loop.time())
+
+    return virtual_time.run(main())
+
+
+def test_a_deletion_waits_only_until_the_rush_is_over_and_never_for_long():
+    assert seconds_held(STARTING_PODS - 1) == 0
+    assert seconds_held(STARTING_PODS, start_after=4.9) == 5
+    assert seconds_held(STARTING_PODS) == PATIENCE
+
+
+def test_a_deletion_that_a_task_waits_for_is_not_held():
+    assert seconds_held(STARTING_PODS, is_room_needed=True) == 0
