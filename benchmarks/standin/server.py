@@ -33,7 +33,7 @@ _DISCOVERY = {
 class StandIn:
     def __init__(self) -> None:
         self.objects = defaultdict(dict)  # by plural, then by namespace and name
-        self.writes = Counter()
+        self.created = Counter()
         self.finishes_pods = True
         self.changed = asyncio.Event()
         self._revisions = itertools.count(2)
@@ -75,7 +75,6 @@ class StandIn:
         if request.method == "GET" and not name:
             return await (self._watch if "watch" in request.query else self._list)(request, plural, namespace)
         body = None if request.method == "GET" else orjson.loads(await request.read())
-        self.writes[plural] += body is not None
         if request.method in ("POST", "PUT"):
             return self._create(plural, namespace, body)
         stored = self.objects[plural].get((namespace, name))
@@ -88,6 +87,7 @@ class StandIn:
     def _create(self, plural, namespace, body):
         if plural == "events":
             return _json(b"{}", 201)
+        self.created[plural] += 1
         answer = self.put(plural, namespace, body)
         if plural != "pods":
             return _json(answer, 201)

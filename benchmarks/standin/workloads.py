@@ -40,7 +40,7 @@ async def throughput(url, runs=2000):
         start, cpu, tasks = time.perf_counter(), rig.cpu_seconds(), 5 * runs
         await _until_succeeded(rig, [rig.apply("DagRun", f"run-{i}", {"dag": "chain"}) for i in range(runs)])
         seconds, cpu = time.perf_counter() - start, rig.cpu_seconds() - cpu
-        assert rig.api.writes["pods"] // 3 == _count(url, tables.xcoms) == _count(url, tables.log_chunks) == tasks
+        assert rig.api.created["pods"] == _count(url, tables.xcoms) == _count(url, tables.log_chunks) == tasks
         return {"tasks_a_second": tasks / seconds, "cpu_ms_a_task": 1000 * cpu / tasks, "peak_mb": rig.peak_megabytes()}
 
 

@@ -12,6 +12,8 @@ from typing import Any
 async def serve(listener: socket.socket, build: Callable[[], Any], is_lazy: bool = False) -> None:
     """Runs until it is cancelled, and then closes the socket."""
     with listener:
+        # Its connections inherit this. Without it, a small answer waits 40 ms for the client to acknowledge its head.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if is_lazy:
             await _knock(listener)
         server = await asyncio.to_thread(_server, build)
