@@ -1,16 +1,14 @@
 import asyncio
+from types import SimpleNamespace
 
 from kubedag.kube.pods.rush import PATIENCE, STARTING_PODS, Rush
 from tests.engine import virtual_time
 
 
-class Starting:
-    has_started = False
-
-
 def seconds_held(starting, start_after=None, is_room_needed=False):
     async def main():
-        loop, rush, attempts = asyncio.get_running_loop(), Rush(), [Starting() for _ in range(starting)]
+        loop, rush = asyncio.get_running_loop(), Rush()
+        attempts = [SimpleNamespace(name=str(number), has_started=False) for number in range(starting)]
         for attempt in attempts:
             rush.join(attempt)
             if start_after:

@@ -13,15 +13,15 @@ _CHECK_EVERY = 0.5
 
 class Rush:
     def __init__(self) -> None:
-        self._starting: dict[Attempt, float] = {}  # each with when it began
+        self._starting: dict[str, tuple[Attempt, float]] = {}  # by name, each with when it began
         self._held = 0
         self._was_on = False
 
     def join(self, attempt: Attempt) -> None:
-        self._starting[attempt] = _now()
+        self._starting[attempt.name] = attempt, _now()
 
     def leave(self, attempt: Attempt) -> None:
-        self._starting.pop(attempt, None)
+        self._starting.pop(attempt.name, None)
 
     async def wait_out(self, is_room_needed: Callable[[], bool]) -> None:
         """`is_room_needed`: another task waits for what the pod holds, such as its part of a quota."""
@@ -38,7 +38,7 @@ class Rush:
 
     def _is_on(self) -> bool:
         oldest, over, count = _now() - PATIENCE, [], 0
-        for attempt, began in self._starting.items():
+        for attempt, began in self._starting.values():
             if attempt.has_started or began < oldest:
                 over.append(attempt)
             elif (count := count + 1) == STARTING_PODS:
