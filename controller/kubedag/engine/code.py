@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from kubedag.core.states import FINISHED, RunState, TaskState
+from kubedag.engine.configmap_code import MAX_ARCHIVE_BYTES
 from kubedag.engine.part import Part
 from kubedag.engine.records import Run, TaskInstance
 from kubedag.engine.runtime import Refused
@@ -16,7 +17,6 @@ from kubedag.store import tables, xcoms
 if TYPE_CHECKING:
     from kubedag.engine.engine import Engine
 
-MAX_ARCHIVE = 32 << 20
 # An archive in use is written again this often, which keeps retention away from it.
 REFRESH_SECONDS = 3600
 
@@ -43,8 +43,10 @@ class CodePins(Part):
             self.engine.tasks.finish(task, TaskState.SKIPPED, "Cancelled")
 
     def keep(self, namespace: str, archive: bytes) -> str:
-        if len(archive) > MAX_ARCHIVE:
-            raise Refused("CodeTooLarge", f"the code is over {MAX_ARCHIVE >> 20} MiB. Put large files in the image")
+        if len(archive) > MAX_ARCHIVE_BYTES:
+            raise Refused(
+                "CodeTooLarge", f"the code is over {MAX_ARCHIVE_BYTES >> 20} MiB. Put large files in the image"
+            )
         digest, now = hashlib.sha256(archive).hexdigest(), self.now()
         if self._saved_at.get((namespace, digest), 0) < now - REFRESH_SECONDS:
             self._saved_at = {key: at for key, at in self._saved_at.items() if at >= now - REFRESH_SECONDS}

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import shlex
 from collections.abc import Collection
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +11,7 @@ from urllib.parse import quote
 import orjson
 
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance
+from kubedag.engine.records import TaskInstance, iso_time
 from kubedag.engine.runtime import Launch, Refused
 from kubedag.resources.values import Json
 from kubedag.store.logs import read_log_tail
@@ -94,8 +93,8 @@ class Jobs(Part):
             "timezone": spec.timezone,
             "schedule": spec.schedule,
             **run.times,
-            "run_started_at": _iso(run.started_at or run.created_at),
-            "task_started_at": _iso(task.started_at or self.now()),
+            "run_started_at": iso_time(run.started_at or run.created_at),
+            "task_started_at": iso_time(task.started_at or self.now()),
             "params": spec.params | task.spec.params | run.conf,
             "conf": run.conf,
             "owner": spec.owner,
@@ -143,7 +142,3 @@ def _command(kind: str, payload: Json) -> str:
         return shlex.join(payload.get("command", []) + payload.get("args", []))
     shown = {name: value for name, value in payload.items() if name not in ("source", "options", "url") and value}
     return orjson.dumps(shown).decode() if shown else ""
-
-
-def _iso(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).isoformat()

@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -104,6 +104,10 @@ class Dag(Waiter):
 
     def move_cursor(self, times: RunTimes) -> None:
         self.cursor = iso_times(times)
+
+
+def iso_time(timestamp: float | None) -> str | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC).isoformat()
 
 
 def iso_times(times: object) -> Json:

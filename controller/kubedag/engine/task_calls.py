@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Row
 from kubedag.core.states import ENDED
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance, iso_times
+from kubedag.engine.records import TaskInstance, iso_time, iso_times
 from kubedag.engine.runtime import Refused
 from kubedag.resources.dag import MAX_TASKS
 from kubedag.resources.task import MAX_WIDTH
@@ -122,8 +122,8 @@ class TaskCalls(Part):
                     "map_index": row.map_index,
                     "state": row.state,
                     "try_number": row.tries,
-                    "started_at": _iso(row.started_at),
-                    "ended_at": _iso(row.ended_at),
+                    "started_at": iso_time(row.started_at),
+                    "ended_at": iso_time(row.ended_at),
                     "group": specs[row.task_id].group if row.task_id in specs else None,
                 }
                 for row in sorted(rows, key=lambda row: order[row.run])
@@ -149,7 +149,7 @@ class TaskCalls(Part):
         )
         return [
             {"run_id": row.run_id, "run_type": row.run_type, "state": row.state, "conf": row.conf}
-            | {"started_at": _iso(row.started_at), "ended_at": _iso(row.ended_at)}
+            | {"started_at": iso_time(row.started_at), "ended_at": iso_time(row.ended_at)}
             | iso_times(row)
             for row in rows
         ]
@@ -232,7 +232,3 @@ def _check_pull(tasks: int, map_indexes: int | list[int] | None) -> None:
 
 def _utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _iso(timestamp: float | None) -> str | None:
-    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC).isoformat()
