@@ -9,9 +9,9 @@ import time
 from sqlalchemy import func, select
 
 from kubedag.engine.engine import Engine
-from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.engine.ports.observer import Observer
+from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.engine.settings import Settings
-from kubedag.engine.views import Observer
 from kubedag.store import tables
 from kubedag.store.store import Store
 

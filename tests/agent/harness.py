@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kubedag.agent import places, result
 from kubedag.agent.layout import lay_out
-from kubedag.engine.outcomes import outcome_of
+from kubedag.engine.ports.outcomes import outcome_of
 
 CONTEXT = {
     "dag_id": "sales",

@@ -14,7 +14,7 @@ from kubedag.agent import result, xcom
 from kubedag.agent.api import Api
 from kubedag.agent.errors import BadXCom
 from kubedag.agent.result import Result
-from kubedag.engine.outcomes import outcome_of
+from kubedag.engine.ports.outcomes import outcome_of
 from tests.agent.harness import bash, python, values, wait_until
 
 FULL = Result("not_yet", "한글", reason="Poked", xcoms={"z": b'{"b":1,"a":%d}' % 10**30}, skips=["a"], again_at=5.5)

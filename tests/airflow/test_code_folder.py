@@ -8,7 +8,7 @@ import pytest
 
 from kubedag.airflow import archive
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files
-from kubedag.airflow.sources import Sources
+from kubedag.airflow.import_scan import ImportScan
 
 from .support import write
 
@@ -83,7 +83,7 @@ def test_the_code_folder_widens_only_as_far_as_the_imports_need(tmp_path):
     write(tmp_path, {f"dags/team/{name}.py": DAG + text for name, text in files.items()})
     write(tmp_path, {"dags/common/x.py": "", "include/y.py": "", "passwords.txt": ""})
     team = tmp_path / "dags/team"
-    alone, shared, plugged = (code_folder([team / f"{name}.py"], team, Sources()) for name in files)
+    alone, shared, plugged = (code_folder([team / f"{name}.py"], team, ImportScan()) for name in files)
     assert (alone.root, shared.root, plugged.root) == (team, tmp_path / "dags", tmp_path)
     assert "include/y.py" in shipped(plugged)
     assert "passwords.txt" not in shipped(plugged)
@@ -95,14 +95,14 @@ def test_of_a_folder_above_only_what_is_imported_ships(tmp_path):
     write(tmp_path, dict.fromkeys([*others, ".git/HEAD"], "") | {".gitignore": "hidden_keys.py"})
     for folder in ("dags", "teams/sales"):
         start = write(tmp_path / folder, {"flow.py": flow})
-        code = code_folder([start / "flow.py"], start, Sources())
+        code = code_folder([start / "flow.py"], start, ImportScan())
         assert sorted(shipped(code)) == sorted([f"{folder}/flow.py", "settings.py", "utils/gcp.py", "utils/query.sql"])
 
 
 def test_a_folder_that_imports_itself_by_name_ships_as_a_package(tmp_path):
     start = write(tmp_path / "pipeline", {"flow.py": DAG + "from pipeline import tools", "tools.py": ""})
     write(tmp_path, {"other.py": ""})
-    assert shipped(code_folder([start / "flow.py"], start, Sources())) == ["pipeline/flow.py", "pipeline/tools.py"]
+    assert shipped(code_folder([start / "flow.py"], start, ImportScan())) == ["pipeline/flow.py", "pipeline/tools.py"]
 
 
 def test_a_project_that_is_a_package_ships_from_the_folder_above(tmp_path):
@@ -111,7 +111,7 @@ def test_a_project_that_is_a_package_ships_from_the_folder_above(tmp_path):
         {".git/HEAD": "", "shop/plugins/tools.py": "from . import more", "shop/plugins/more.py": "import conf"},
     )
     write(tmp_path, {"conf.py": "", "notes.txt": "", "shop/dags/a/flow.py": DAG + "from shop.plugins import tools"})
-    code = code_folder([tmp_path / "shop/dags/a/flow.py"], tmp_path / "shop/dags/a", Sources())
+    code = code_folder([tmp_path / "shop/dags/a/flow.py"], tmp_path / "shop/dags/a", ImportScan())
     assert sorted(shipped(code)) == ["conf.py", "shop/dags/a/flow.py", "shop/plugins/more.py", "shop/plugins/tools.py"]
 
 
@@ -125,6 +125,6 @@ def test_a_project_that_is_a_package_ships_from_the_folder_above(tmp_path):
 )
 def test_a_folder_beside_dags_ships_when_a_file_needs_it(tmp_path, text, extra):
     write(tmp_path, {"dags/flow.py": DAG + text, "include/a.sql": "", "scripts/load.py": "", "keys/a.pem": ""})
-    names = shipped(code_folder([tmp_path / "dags/flow.py"], tmp_path / "dags", Sources()))
+    names = shipped(code_folder([tmp_path / "dags/flow.py"], tmp_path / "dags", ImportScan()))
     assert extra in names
     assert "keys/a.pem" not in names

@@ -1,14 +1,14 @@
 import pytest
 
 from kubedag.airflow.dialect import choose_dialect
-from kubedag.airflow.sources import Sources
+from kubedag.airflow.import_scan import ImportScan
 
 from .support import write
 
 
 def dialect_of(folder, text, flag=None, **helpers):
     write(folder, {"dag.py": text} | {f"{name}.py": helper for name, helper in helpers.items()})
-    return choose_dialect(Sources().with_helpers(folder / "dag.py", folder), flag)
+    return choose_dialect(ImportScan().with_helpers(folder / "dag.py", folder), flag)
 
 
 @pytest.mark.parametrize(

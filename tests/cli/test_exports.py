@@ -3,8 +3,8 @@ import json
 import pytest
 
 from kubedag.agent.connection import Connection
-from kubedag.cli.common import CliError
-from kubedag.cli.exports import read_connections, read_variables
+from kubedag.messages import CliError
+from kubedag.project.exports import read_connections, read_variables
 from kubedag.resources.entries import Entry
 
 FIELDS = {"conn_type": "postgres", "host": "db", "login": "etl", "password": "p#'w", "port": 5432, "schema": None}

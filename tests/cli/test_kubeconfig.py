@@ -12,11 +12,11 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from kubedag.cli.common import CliError
 from kubedag.cli.remote.kubeconfig import load_context
 from kubedag.cli.remote.transport import ThroughCluster
 from kubedag.kube.access import PROOF_PREFIX
 from kubedag.kube.access.certificates import BadProof, prove, verify
+from kubedag.messages import CliError
 
 from .certificates import issue
 

@@ -4,12 +4,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from kubedag.drawing.layout import layout_of
+from kubedag.drawing.mermaid import render_mermaid
+from kubedag.drawing.shape import steps_of
+from kubedag.drawing.svg import render_svg
+from kubedag.drawing.terminal import render_text
 from kubedag.resources.checks import check_dag
-from kubedag.web.graph.layout import layout_of
-from kubedag.web.graph.mermaid import render_mermaid
-from kubedag.web.graph.shape import steps_of
-from kubedag.web.graph.svg import render_svg
-from kubedag.web.graph.terminal import render_text
 
 
 def spec_of(tasks):

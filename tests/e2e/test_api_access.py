@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from kubedag.resources.entries import Shelf
+from kubedag.resources.entries import EntryStore
 from tests.local.harness import dag
 
 from .support import users
@@ -41,10 +41,10 @@ class Walker:
             for method, operation in operations.items():
                 name = operation["operationId"]
                 body = None if method in ("get", "delete") else BODIES[name]
-                for shelf in Shelf if "{shelf}" in path else [None]:
-                    filled = path.format(**names, shelf=shelf)
+                for store in EntryStore if "{store}" in path else [None]:
+                    filled = path.format(**names, store=store)
                     if name == "edit_entries":  # a task cannot set a key that the ConfigMap defines
-                        body = {"entries": {shelf.value: BODIES[name]["entries"]["db"]}}
+                        body = {"entries": {store.value: BODIES[name]["entries"]["db"]}}
                     yield name, method, filled, self.send(token, method, filled, body)
 
 
@@ -94,9 +94,9 @@ def test_an_editor_does_everything_and_never_reads_a_secret_back(kube, walker):
     for name, method, path, answer in walker.walk(token):
         is_expected = answer.ok or answer.status_code == NOTHING_THERE.get(name)
         assert is_expected or (method, path) == SIGN_IN, (method, path, answer.text)
-    for shelf in ("connections", "secret-variables"):
-        answer = walker.send(token, "get", "/api/v1/namespaces/{namespace}/entries/" + shelf)
-        assert [(each["key"], each["value"]) for each in answer.json()["entries"]] == [(shelf, None)]
+    for store in ("connections", "secret-variables"):
+        answer = walker.send(token, "get", "/api/v1/namespaces/{namespace}/entries/" + store)
+        assert [(each["key"], each["value"]) for each in answer.json()["entries"]] == [(store, None)]
         assert "hunter2" not in answer.text
 
 

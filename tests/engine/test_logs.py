@@ -1,5 +1,5 @@
 from kubedag.engine.logs import HEAD, TAIL, LogWriter
-from kubedag.engine.runtime import RunRef
+from kubedag.engine.ports.runtime import RunRef
 from kubedag.store.logs import log_end, read_log
 from tests.engine.conftest import scenario
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from kubedag.agent import result as results
-from kubedag.engine.outcomes import outcome_of
+from kubedag.engine.ports.outcomes import outcome_of
 from tests.engine import world as scripted
 from tests.engine.conftest import scenario
 from tests.engine.world import task

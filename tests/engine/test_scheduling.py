@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kubedag.engine.errors import Conflict
-from kubedag.engine.views import Mirror
+from kubedag.engine.ports.observer import Mirror
 from kubedag.resources.requests import BackfillSpec, DagRunSpec
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task

@@ -11,7 +11,7 @@ import pytest
 
 from kubedag.core.rules import RULES
 from kubedag.core.states import FINISHED
-from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.resources.requests import BackfillSpec, DagRunSpec
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task

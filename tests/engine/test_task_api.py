@@ -9,7 +9,7 @@ import pytest
 from kubedag.agent.api import MAX_REQUEST_BYTES, Api
 from kubedag.agent.errors import ApiError
 from kubedag.engine import variables
-from kubedag.engine.task_api import MAX_STRANGERS, serve_tasks
+from kubedag.engine.task_api.server import MAX_STRANGERS, serve_tasks
 from tests.engine.world import NS, task
 
 

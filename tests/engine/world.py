@@ -13,9 +13,9 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from kubedag.engine.engine import Engine
-from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.engine.ports.observer import Observer
+from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.engine.settings import Settings
-from kubedag.engine.views import Observer
 from kubedag.store import tables, xcoms
 from kubedag.store.store import Store
 from tests.engine.virtual_time import now

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubedag.engine.runtime import Launch, RunRef
+from kubedag.engine.ports.runtime import Launch, RunRef
 from kubedag.local.environment import LocalEnvironment
 from kubedag.local.runtime import LocalRuntime
 from tests.agent.harness import bash, wait_until

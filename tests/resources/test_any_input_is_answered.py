@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from kubedag.cli.lint import lint
-from kubedag.cli.sources import Sources
 from kubedag.core.spec import graph_of
+from kubedag.project.lint import lint
+from kubedag.project.loading import Project
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.loader import Manifest
@@ -58,7 +58,7 @@ def test_a_damaged_manifest_gets_problems_or_is_fit_to_run(seed):
             keys = [*place, chance.choice(FIELDS)] if isinstance(place, dict) else range(len(place))
             place[chance.choice(keys)] = copy.deepcopy(chance.choice(ODD))
         spec, problems = check_manifest(body)
-        lint(Sources(examined=[(Manifest(None, body), spec)]))
+        lint(Project(examined=[(Manifest(None, body), spec)]))
         assert problems or spec is not None
         if not problems and isinstance(spec, DagSpec):
             assert len(graph_of(spec).order) == len(spec.tasks)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kubedag.cli.lint import lint
-from kubedag.cli.sources import load_sources
+from kubedag.project.lint import lint
+from kubedag.project.loading import load_project
 from kubedag.resources import crd, reference
 from kubedag.resources.catalog import RESOURCES
 
@@ -46,6 +46,6 @@ def test_the_reference_has_a_table_for_every_model():
 @pytest.mark.parametrize("name", [f"{kind.lower()}.md" for kind in (*RESOURCES, "Task")])
 def test_each_example_in_the_reference_is_valid(name, tmp_path):
     (tmp_path / "example.yaml").write_text(re.search(r"```yaml\n(.*?)```", PAGES[name], re.DOTALL)[1])
-    sources = load_sources(tmp_path)
+    sources = load_project(tmp_path)
     assert sources.examined
     assert sources.findings + lint(sources) == []

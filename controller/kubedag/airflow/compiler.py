@@ -13,8 +13,8 @@ from pathlib import Path
 from kubedag.airflow.dialect import Dialect, choose_dialect
 from kubedag.airflow.findings import findings
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file
+from kubedag.airflow.import_scan import ImportScan
 from kubedag.airflow.readings import DagReading, Reading, resource_name, some
-from kubedag.airflow.sources import Sources
 from kubedag.airflow.translate.order import FileOrder, Order
 from kubedag.resources.values import API_VERSION, Json
 
@@ -67,7 +67,7 @@ def compile_paths(
     spec = importlib.util.find_spec("airflow")
     if spec is None or spec.origin is None:  # a folder named airflow would pass for a package
         raise MissingExtra
-    sources, shipped = Sources(), cache(lambda code: set(code.files()))
+    sources, shipped = ImportScan(), cache(lambda code: set(code.files()))
     orders: dict[Path, FileOrder] = {}
     reports: list[tuple[FileReport, Dialect, bool]] = []
     for given in paths:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kubedag.airflow import spellings
-from kubedag.airflow.sources import Source
+from kubedag.airflow.import_scan import Source
 
 _COMMENT = re.compile(r"^# *kubedag: *dialect *= *([123])\b", re.MULTILINE)
 _OLD_KEYWORDS = ("schedule_interval", "provide_context")

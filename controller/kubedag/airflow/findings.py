@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kubedag.airflow.sources import OLD_PATH, Source, dags_folder
+from kubedag.airflow.import_scan import OLD_PATH, Source, dags_folder
 
 NO_DATABASE = (
     "kubedag has no Airflow database to query. Use Variables, Connections, XComs, ti.get_task_states() or "

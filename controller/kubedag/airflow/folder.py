@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubedag.airflow.sources import OLD_PATH, Sources, search_path
+from kubedag.airflow.import_scan import OLD_PATH, ImportScan, search_path
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -52,7 +52,7 @@ def dag_files(folder: Path) -> list[Path]:
     return [path for path in files if not _is_airflow_ignored(path, top)]
 
 
-def code_folder(files: list[Path], start: Path, sources: Sources) -> CodeFolder:
+def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFolder:
     """`start`, or a wider folder if that holds more of what the files import."""
 
     def helpers(root: Path) -> set[Path]:
@@ -93,7 +93,7 @@ def _is_installed(name: str) -> bool:
     return module in sys.stdlib_module_names or PathFinder.find_spec(module, site.getsitepackages()) is not None
 
 
-def _needs_plugins(files: list[Path], code: CodeFolder, sources: Sources) -> bool:
+def _needs_plugins(files: list[Path], code: CodeFolder, sources: ImportScan) -> bool:
     """Airflow 1.10 let files import a plugin's classes from airflow.operators itself, or from a module in that."""
     imports = (name for file in files for name in sources.read(file).imports)
     has_plugins = code.root / "plugins" in search_path(code.root, code.root)

@@ -10,8 +10,8 @@ from kubedag.agent.session import Session
 from kubedag.airflow.archive import TooLarge, pack
 from kubedag.airflow.compiler import CompileError, compile_paths
 from kubedag.airflow.folder import CodeFolder, dag_files
-from kubedag.engine.configmap_code import archive_of
-from kubedag.engine.runtime import Refused
+from kubedag.engine.ports.configmap_code import archive_of
+from kubedag.engine.ports.runtime import Refused
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.loader import Finding, Manifest, load
 from kubedag.resources.problems import Problem

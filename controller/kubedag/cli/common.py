@@ -1,4 +1,4 @@
-"""What all commands share: exit codes, errors, and the options that they spell alike. Cheap to import."""
+"""What all commands share: the options that they spell alike, and JSON in and out. Cheap to import."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,16 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-RUN_FAILED = 1
-BAD_INPUT = 2
-
-
-class CliError(Exception):
-    """Ends the command with a message on stderr, and no traceback."""
-
-    def __init__(self, message: str, exit_code: int = BAD_INPUT) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
+from kubedag.messages import CliError
 
 
 class Output(StrEnum):
@@ -46,19 +37,6 @@ def print_json(item: object) -> None:
     import orjson
 
     typer.echo(orjson.dumps(item))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def given_variables(file: Path | None) -> dict[str, str]:
-    """The values in the file that `--variables` names."""
-    if file is None:
-        return {}
-    from kubedag.cli.exports import read_variables
-
-    return {key: entry.value or "" for key, entry in read_variables(file).items()}
 
 
 def json_object(text: str, what: str) -> dict[str, Any]:

@@ -6,17 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubedag.cli.common import (
-    CliError,
-    DialectOption,
-    Output,
-    OutputOption,
-    VariablesOption,
-    WorkspaceOption,
-    counted,
-    given_variables,
-    print_json,
-)
+from kubedag.cli.common import DialectOption, Output, OutputOption, VariablesOption, WorkspaceOption, print_json
+from kubedag.messages import CliError, counted
+from kubedag.project.variables import given_variables
 
 if TYPE_CHECKING:
     from kubedag.airflow.compiler import FileReport

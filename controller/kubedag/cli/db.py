@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from kubedag.cli.common import CliError
+from kubedag.messages import CliError
 
 db = typer.Typer(
     help="Migrate, back up or copy the controller's database.", no_args_is_help=True, rich_markup_mode=None

@@ -26,7 +26,7 @@ def dev(
     """Run the scheduler and the web pages on a folder, reloading as files change."""
     import asyncio
 
-    from kubedag.cli.dev_server import DevServer
+    from kubedag.dev.server import DevServer
 
     server = DevServer(folder, state or folder / ".kubedag", variables, dialect=dialect, workspace=workspace)
     asyncio.run(server.run(port, parallelism))

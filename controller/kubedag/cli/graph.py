@@ -5,15 +5,9 @@ from typing import Annotated
 
 import typer
 
-from kubedag.cli.common import (
-    CliError,
-    DagOption,
-    DialectOption,
-    PathArgument,
-    VariablesOption,
-    given_variables,
-    print_json,
-)
+from kubedag.cli.common import DagOption, DialectOption, PathArgument, VariablesOption, print_json
+from kubedag.messages import CliError
+from kubedag.project.variables import given_variables
 
 
 class Picture(StrEnum):
@@ -31,13 +25,13 @@ def graph(
     output: Annotated[Picture, typer.Option("--output", "-o", help="What to write to stdout.")] = Picture.TEXT,
 ) -> None:
     """Draw a Dag in the terminal, or as SVG or Mermaid."""
-    from kubedag.cli.sources import require_dags
+    from kubedag.drawing.layout import layout_of
+    from kubedag.drawing.mermaid import render_mermaid
+    from kubedag.drawing.shape import steps_of
+    from kubedag.drawing.svg import render_svg
+    from kubedag.drawing.terminal import render_text
+    from kubedag.project.loading import require_dags
     from kubedag.resources.values import listed
-    from kubedag.web.graph.layout import layout_of
-    from kubedag.web.graph.mermaid import render_mermaid
-    from kubedag.web.graph.shape import steps_of
-    from kubedag.web.graph.svg import render_svg
-    from kubedag.web.graph.terminal import render_text
 
     dags = require_dags(path, dag, dialect=dialect, variables=given_variables(variables), scheduling=False).dags
     if len(dags) > 1 and output in (Picture.SVG, Picture.MERMAID):

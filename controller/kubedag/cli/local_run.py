@@ -9,26 +9,26 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from kubedag.cli.common import RUN_FAILED, CliError, print_json
+from kubedag.cli.common import print_json
 from kubedag.cli.progress import Progress
-from kubedag.cli.sources import Sources
 from kubedag.core.states import RunState
 from kubedag.engine.engine import Engine
 from kubedag.engine.errors import Conflict
-from kubedag.engine.views import Observer, RunView
-from kubedag.local.session import LocalSession, local_session, local_settings
-from kubedag.local.standstill import Standstill
+from kubedag.engine.ports.observer import Observer, RunView
+from kubedag.local.deadlock import DeadlockDetector
+from kubedag.local.session import DEFAULT_NAMESPACE, LocalSession, local_session, local_settings
+from kubedag.messages import RUN_FAILED, CliError
+from kubedag.project.loading import Project
 from kubedag.resources.values import Json, parse_moment
 from kubedag.store import reads_tasks
 from kubedag.templates.renderer import is_template
 
-DEFAULT_NAMESPACE = "default"
 _TICK = 0.25
 
 
 class LocalRun(Observer):
     def __init__(
-        self, sources: Sources, project: Path, variables: Mapping[str, str], parallelism: int | None, as_json: bool
+        self, sources: Project, project: Path, variables: Mapping[str, str], parallelism: int | None, as_json: bool
     ) -> None:
         self._sources = sources
         self._project = project
@@ -37,7 +37,7 @@ class LocalRun(Observer):
         self._as_json = as_json
         self._progress = Progress(sys.stderr if as_json else sys.stdout, names_dags=len(sources.all_dags) > 1)
         self._specs = {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag.spec for dag in sources.all_dags}
-        self._standstill = Standstill(self._specs, self._progress.say)
+        self._deadlock = DeadlockDetector(self._specs, self._progress.say)
         self._runs: dict[int, RunView] = {}
         self._run_closed = asyncio.Event()
 
@@ -56,7 +56,7 @@ class LocalRun(Observer):
             async with local_session(
                 Path(home),
                 project=self._project,
-                observers=[self, self._progress, self._standstill],
+                observers=[self, self._progress, self._deadlock],
                 settings=self._settings,
                 on_output=self._progress.output,
                 on_notice=self._progress.say,
@@ -117,6 +117,6 @@ class LocalRun(Observer):
             if not any(run.is_open for run in self._runs.values()):
                 return
             self._progress.refresh()
-            await self._standstill.resolve(engine)
+            await self._deadlock.resolve(engine)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._run_closed.wait(), _TICK)

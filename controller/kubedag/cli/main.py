@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from kubedag.cli.common import BAD_INPUT, CliError
+from kubedag.messages import BAD_INPUT, CliError
 
 # Each command's module in this package, and its function or its Typer group. `--help` keeps this order.
 COMMANDS = {
@@ -18,18 +18,18 @@ COMMANDS = {
     "plan": "plan:plan",
     "graph": "graph:graph",
     "compile": "compile:compile_files",
-    "trigger": "remote.acting:trigger",
-    "list": "remote.looking:list_dags",
-    "runs": "remote.looking:runs",
-    "status": "remote.looking:status",
+    "trigger": "remote.actions:trigger",
+    "list": "remote.inspect:list_dags",
+    "runs": "remote.inspect:runs",
+    "status": "remote.inspect:status",
     "logs": "remote.logs:logs",
-    "xcom": "remote.looking:xcom",
-    "why": "remote.looking:why",
-    "pause": "remote.acting:pause",
-    "unpause": "remote.acting:unpause",
-    "clear": "remote.acting:clear",
-    "mark": "remote.acting:mark",
-    "cancel": "remote.acting:cancel",
+    "xcom": "remote.inspect:xcom",
+    "why": "remote.inspect:why",
+    "pause": "remote.actions:pause",
+    "unpause": "remote.actions:unpause",
+    "clear": "remote.actions:clear",
+    "mark": "remote.actions:mark",
+    "cancel": "remote.actions:cancel",
     "backfill": "remote.backfill:backfill",
     "variables": "remote.entries:variables",
     "connections": "remote.entries:connections",

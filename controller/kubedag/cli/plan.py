@@ -6,21 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubedag.cli.common import (
-    CliError,
-    DagOption,
-    DialectOption,
-    Output,
-    OutputOption,
-    PathArgument,
-    VariablesOption,
-    given_variables,
-    print_json,
-)
+from kubedag.cli.common import DagOption, DialectOption, Output, OutputOption, PathArgument, VariablesOption, print_json
+from kubedag.messages import CliError
+from kubedag.project.variables import given_variables
 
 if TYPE_CHECKING:
-    from kubedag.cli.sources import LoadedDag
     from kubedag.core.timetable import RunTimes
+    from kubedag.project.loading import LoadedDag
 
 
 def plan(
@@ -36,8 +28,8 @@ def plan(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Show the first runs that each Dag would get."""
-    from kubedag.cli.sources import require_dags
     from kubedag.core.spec import timetable_of
+    from kubedag.project.loading import require_dags
     from kubedag.resources.values import parse_moment
 
     for index, each in enumerate(require_dags(path, dag, dialect=dialect, variables=given_variables(variables)).dags):

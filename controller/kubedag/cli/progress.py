@@ -9,8 +9,8 @@ from typing import TextIO
 import typer
 
 from kubedag.core.states import ENDED, TaskState
-from kubedag.engine.runtime import Attempt, RunRef
-from kubedag.engine.views import Observer, RunView, TaskView
+from kubedag.engine.ports.observer import Observer, RunView, TaskView
+from kubedag.engine.ports.runtime import Attempt, RunRef
 from kubedag.resources.values import format_duration
 
 _MAX_LINE = 65536

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from kubedag.cli.common import (
-    CliError,
     DagOption,
     DialectOption,
     Output,
@@ -14,9 +13,10 @@ from kubedag.cli.common import (
     PathArgument,
     VariablesOption,
     WorkspaceOption,
-    given_variables,
     json_object,
 )
+from kubedag.messages import CliError
+from kubedag.project.variables import given_variables
 
 
 def run(
@@ -41,7 +41,7 @@ def run(
     import asyncio
 
     from kubedag.cli.local_run import LocalRun
-    from kubedag.cli.sources import require_dags
+    from kubedag.project.loading import require_dags
     from kubedag.resources.values import parse_moment
 
     parsed_conf = json_object(conf, "--conf")

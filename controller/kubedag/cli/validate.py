@@ -6,18 +6,16 @@ from typing import Annotated
 import typer
 
 from kubedag.cli.common import (
-    BAD_INPUT,
-    CliError,
     DialectOption,
     Output,
     OutputOption,
     PathsArgument,
     VariablesOption,
     WorkspaceOption,
-    counted,
-    given_variables,
     print_json,
 )
+from kubedag.messages import BAD_INPUT, CliError, counted
+from kubedag.project.variables import given_variables
 
 
 def validate(
@@ -29,10 +27,10 @@ def validate(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
-    from kubedag.cli.lint import lint
-    from kubedag.cli.sources import describe, load_sources
+    from kubedag.project.lint import lint
+    from kubedag.project.loading import describe, load_project
 
-    sources = load_sources(*paths, dialect=dialect, variables=given_variables(variables), workspace=workspace)
+    sources = load_project(*paths, dialect=dialect, variables=given_variables(variables), workspace=workspace)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
     sources.findings += lint(sources)

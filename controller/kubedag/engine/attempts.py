@@ -16,8 +16,8 @@ from kubedag.core.slots import Claim
 from kubedag.core.states import RunState, TaskState
 from kubedag.engine.logs import LogWriter
 from kubedag.engine.part import Part
-from kubedag.engine.records import Cancellable, TaskInstance, Waiter
-from kubedag.engine.runtime import Launch, Outcome, RunRef, Verdict
+from kubedag.engine.ports.runtime import Launch, Outcome, RunRef, Verdict
+from kubedag.engine.state.records import Cancellable, TaskInstance, Waiter
 from kubedag.engine.tasks import MAX_MESSAGE, failure_from
 from kubedag.resources.values import format_duration
 from kubedag.store import tables

@@ -13,9 +13,9 @@ from kubedag.core.states import ENDED, RunState, RunType
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
-from kubedag.engine.records import Cancellable, Dag, Run, Waiter
+from kubedag.engine.ports.observer import BackfillView
 from kubedag.engine.requests import check_conf
-from kubedag.engine.views import BackfillView
+from kubedag.engine.state.records import Cancellable, Dag, Run, Waiter
 from kubedag.resources.requests import BackfillSpec
 from kubedag.resources.values import parse_moment
 from kubedag.store import lookups, tables

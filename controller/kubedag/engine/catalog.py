@@ -11,8 +11,8 @@ from kubedag.core.spec import timetable_of
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag, Version
-from kubedag.engine.views import Mirror
+from kubedag.engine.ports.observer import Mirror
+from kubedag.engine.state.records import Dag, Version
 from kubedag.resources.checks import check_dag
 from kubedag.resources.values import GROUP
 from kubedag.store import tables

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubedag.core.states import TaskState
-from kubedag.engine.records import TaskInstance
-from kubedag.engine.runtime import Outcome, Verdict
+from kubedag.engine.ports.runtime import Outcome, Verdict
+from kubedag.engine.state.records import TaskInstance
 from kubedag.resources.kinds import PODLESS_KINDS
 from kubedag.resources.task import Task
 from kubedag.resources.values import format_duration

@@ -5,7 +5,7 @@ import logging
 from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
 from kubedag.engine.attempts import LiveAttempt
 from kubedag.engine.part import Part
-from kubedag.engine.records import NO_ACTION, Dag, Run, TaskInstance, stand_in_task
+from kubedag.engine.state.records import NO_ACTION, Dag, Run, TaskInstance, stand_in_task
 from kubedag.store import tables
 from kubedag.store.journal import Record
 from kubedag.store.rejections import Rejection

@@ -15,22 +15,22 @@ from kubedag.engine.explanations import Explanations
 from kubedag.engine.hooks import Hooks
 from kubedag.engine.jobs import Jobs
 from kubedag.engine.podless import Podless
-from kubedag.engine.records import TaskInstance
+from kubedag.engine.ports.observer import Observer, RunView
+from kubedag.engine.ports.runtime import Runtime
 from kubedag.engine.repairs import Repairs
 from kubedag.engine.requests import Requests
 from kubedag.engine.restore import Restore
 from kubedag.engine.retention import Retention
 from kubedag.engine.room import Room
 from kubedag.engine.runs import Runs
-from kubedag.engine.runtime import Runtime
 from kubedag.engine.scheduler import Scheduler
 from kubedag.engine.services import Services, run_view
 from kubedag.engine.settings import Settings
+from kubedag.engine.state.records import TaskInstance
 from kubedag.engine.syncs import Syncs
 from kubedag.engine.task_calls import TaskCalls
 from kubedag.engine.tasks import Tasks
 from kubedag.engine.variables import Variables
-from kubedag.engine.views import Observer, RunView
 from kubedag.store.store import Store
 
 _LAST_COMMIT_SECONDS = 2

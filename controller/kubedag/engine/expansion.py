@@ -11,9 +11,9 @@ import orjson
 
 from kubedag.core.states import TaskState
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance
+from kubedag.engine.ports.runtime import Refused
 from kubedag.engine.room import MAX_LOAD
-from kubedag.engine.runtime import Refused
+from kubedag.engine.state.records import TaskInstance
 from kubedag.resources.task import MAX_WIDTH, ForEach
 from kubedag.store import xcoms
 

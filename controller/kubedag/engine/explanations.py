@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag, Run, TaskInstance
+from kubedag.engine.state.records import Dag, Run, TaskInstance
 from kubedag.resources.values import format_duration
 
 _SHOWN = 10

@@ -2,8 +2,8 @@
 
 from kubedag.core.states import RunState, TaskState
 from kubedag.engine.part import Part
-from kubedag.engine.records import Run, TaskInstance
 from kubedag.engine.room import MAX_LOAD
+from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.resources.task import Action, Task
 from kubedag.resources.values import Json
 from kubedag.templates.renderer import is_template

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import orjson
 
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance, iso_time
-from kubedag.engine.runtime import Launch, Refused
+from kubedag.engine.ports.runtime import Launch, Refused
+from kubedag.engine.state.records import TaskInstance, iso_time
 from kubedag.resources.values import Json
 from kubedag.store.logs import read_log_tail
 from kubedag.templates.dates import neighbouring_dates

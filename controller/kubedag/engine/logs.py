@@ -6,7 +6,7 @@ import logging
 
 from sqlalchemy import bindparam, delete
 
-from kubedag.engine.runtime import RunRef
+from kubedag.engine.ports.runtime import RunRef
 from kubedag.engine.services import Services
 from kubedag.engine.timers import Timer
 from kubedag.store.tables import log_chunks

@@ -13,9 +13,9 @@ from kubedag.core.states import ENDED, FAILURES, RunState, RunType, TaskState
 from kubedag.engine.consequences import sensor_timed_out
 from kubedag.engine.errors import Conflict
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance
+from kubedag.engine.ports.runtime import Outcome, Refused, Verdict
 from kubedag.engine.runs import run_topic
-from kubedag.engine.runtime import Outcome, Refused, Verdict
+from kubedag.engine.state.records import TaskInstance
 from kubedag.resources.kinds import Trigger, Wait
 from kubedag.resources.task import WEEK
 from kubedag.resources.values import format_duration, parse_moment

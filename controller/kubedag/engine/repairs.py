@@ -10,8 +10,8 @@ from sqlalchemy import delete, func, select
 from kubedag.core.states import ENDED, FAILURES, FINISHED, RunState, TaskState
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
-from kubedag.engine.records import Run, TaskInstance, Version
 from kubedag.engine.runs import UNREADABLE
+from kubedag.engine.state.records import Run, TaskInstance, Version
 from kubedag.store import tables, xcoms
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import orjson
 from kubedag.core.states import RunType
 from kubedag.engine.errors import Conflict
 from kubedag.engine.part import Part
-from kubedag.engine.records import Run, TaskInstance
+from kubedag.engine.ports.observer import RunView
 from kubedag.engine.room import MAX_QUEUED
 from kubedag.engine.services import run_view
-from kubedag.engine.views import RunView
+from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.resources.requests import DagRunSpec
 from kubedag.resources.values import Json, parse_moment
 from kubedag.store import lookups

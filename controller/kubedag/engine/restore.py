@@ -16,8 +16,8 @@ from kubedag.engine.attempts import LiveAttempt
 from kubedag.engine.hooks import helper_spec
 from kubedag.engine.logs import LogWriter
 from kubedag.engine.part import Part
-from kubedag.engine.records import NO_ACTION, Dag, Run, TaskInstance, Version, iso_times, stand_in_task
 from kubedag.engine.runs import UNREADABLE
+from kubedag.engine.state.records import NO_ACTION, Dag, Run, TaskInstance, Version, iso_times, stand_in_task
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import DagSpec
 from kubedag.store import lookups, tables

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, bindparam, delete, select, update
 
 from kubedag.core.states import RunType
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag
+from kubedag.engine.state.records import Dag
 from kubedag.store.tables import archives, attempts, dags, log_chunks, runs, tasks, versions, xcoms
 
 if TYPE_CHECKING:

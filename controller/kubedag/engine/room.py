@@ -16,7 +16,7 @@ import orjson
 
 from kubedag.core.states import RunState
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag, Run, TaskInstance
+from kubedag.engine.state.records import Dag, Run, TaskInstance
 from kubedag.engine.timers import Timer
 from kubedag.resources.task import Task
 

@@ -11,7 +11,7 @@ from kubedag.core.states import ENDED, FAILURES, FINISHED, RunState, RunType, Ta
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.attempts import RESTART_GRACE
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag, Run, TaskInstance, Version
+from kubedag.engine.state.records import Dag, Run, TaskInstance, Version
 from kubedag.resources.values import Json, format_duration
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from functools import partial
 from kubedag.core.states import RunState, RunType
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag, Run, Version
+from kubedag.engine.state.records import Dag, Run, Version
 from kubedag.store import lookups
 
 logger = logging.getLogger(__name__)

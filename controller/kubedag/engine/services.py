@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from kubedag.core.states import RunState, RunType
-from kubedag.engine.records import Dag, Run, TaskInstance
-from kubedag.engine.runtime import RunRef, Runtime
+from kubedag.engine.ports.observer import DagView, Mirror, Observer, RunView, TaskView
+from kubedag.engine.ports.runtime import RunRef, Runtime
 from kubedag.engine.settings import Settings
+from kubedag.engine.state.records import Dag, Run, TaskInstance
 from kubedag.engine.timers import Timers
-from kubedag.engine.views import DagView, Mirror, Observer, RunView, TaskView
 from kubedag.store.journal import Journal
 from kubedag.store.store import Store
 from kubedag.templates.renderer import Renderer

@@ -3,8 +3,8 @@
 from kubedag.core.states import RunType
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.part import Part
-from kubedag.engine.records import Dag
-from kubedag.engine.runtime import SOURCE_PREFIX, RunRef
+from kubedag.engine.ports.runtime import SOURCE_PREFIX, RunRef
+from kubedag.engine.state.records import Dag
 from kubedag.resources.values import Json
 from kubedag.store import lookups, xcoms
 

@@ -14,8 +14,8 @@ from sqlalchemy import Connection, Row
 from kubedag.core.states import ENDED
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance, iso_time, iso_times
-from kubedag.engine.runtime import Refused
+from kubedag.engine.ports.runtime import Refused
+from kubedag.engine.state.records import TaskInstance, iso_time, iso_times
 from kubedag.resources.dag import MAX_TASKS
 from kubedag.resources.task import MAX_WIDTH
 from kubedag.resources.values import Json

@@ -8,8 +8,8 @@ from typing import Any
 from kubedag.core.states import FINISHED, TaskState
 from kubedag.engine.consequences import Consequence, consequence_of
 from kubedag.engine.part import Part
-from kubedag.engine.records import TaskInstance
-from kubedag.engine.runtime import Outcome, Refused, Verdict
+from kubedag.engine.ports.runtime import Outcome, Refused, Verdict
+from kubedag.engine.state.records import TaskInstance
 from kubedag.store import tables, xcoms
 from kubedag.templates.renderer import TemplateError
 

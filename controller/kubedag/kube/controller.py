@@ -12,7 +12,7 @@ from typing import Any
 
 from kubedag.engine.engine import Engine
 from kubedag.engine.settings import Settings
-from kubedag.engine.task_api import serve_tasks
+from kubedag.engine.task_api.server import serve_tasks
 from kubedag.kube.client import Client
 from kubedag.kube.config import Config
 from kubedag.kube.lease import Lease

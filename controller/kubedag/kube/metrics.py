@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kubedag.core.states import ENDED, FINISHED, RunState, RunType, TaskState
-from kubedag.engine.views import DagView, Observer, RunView, TaskView
+from kubedag.engine.ports.observer import DagView, Observer, RunView, TaskView
 from kubedag.kube.client import Client
 from kubedag.kube.lease import Lease
 from kubedag.kube.operator.operator import Operator

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kubedag.agent import places
 from kubedag.agent.environment import task_environment
-from kubedag.engine.runtime import Launch, Refused
+from kubedag.engine.ports.runtime import Launch, Refused
 
 
 def container_commands(launch: Launch, env: Mapping[str, str], folder: Path, workspace: Path) -> dict[str, list[str]]:

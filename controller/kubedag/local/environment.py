@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kubedag.agent import layout
 from kubedag.agent.secrets import CONNECTION_PREFIX, VARIABLE_PREFIX, env_name, look_up
-from kubedag.engine.runtime import Launch, Refused
+from kubedag.engine.ports.runtime import Launch, Refused
 
 ENV_FILE = ".env"
 _PREFIXES = (CONNECTION_PREFIX, VARIABLE_PREFIX)

@@ -15,9 +15,9 @@ from pathlib import Path
 import kubedag
 from kubedag.agent import places, result
 from kubedag.agent.environment import task_environment
-from kubedag.engine.configmap_code import archive_of
-from kubedag.engine.outcomes import outcome_of
-from kubedag.engine.runtime import Attempt, Launch, Outcome, Refused, RunRef, Verdict
+from kubedag.engine.ports.configmap_code import archive_of
+from kubedag.engine.ports.outcomes import outcome_of
+from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, Refused, RunRef, Verdict
 from kubedag.local.containers import container_commands
 from kubedag.local.environment import LocalEnvironment, declared_by
 from kubedag.resources.dag import Code, Workspace

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubedag.engine.engine import Engine
+from kubedag.engine.ports.observer import Observer
 from kubedag.engine.settings import Settings
-from kubedag.engine.task_api import serve_tasks
-from kubedag.engine.views import Observer
+from kubedag.engine.task_api.server import serve_tasks
 from kubedag.local.environment import ENV_FILE, LocalEnvironment
 from kubedag.local.runtime import LocalRuntime, OutputListener
 from kubedag.resources.values import Json
@@ -18,6 +18,7 @@ from kubedag.store.store import Store
 
 # Tasks mostly wait, so this is more than the cores, and still few enough for a laptop's memory.
 DEFAULT_PARALLELISM = max(16, 2 * (os.cpu_count() or 1))
+DEFAULT_NAMESPACE = "default"
 
 
 def local_settings(parallelism: int | None = None, base_url: str = "") -> Settings:

@@ -16,7 +16,7 @@ _KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 _CONN_TYPE = re.compile(r"[\w+.]{1,40}")
 
 
-class Shelf(StrEnum):
+class EntryStore(StrEnum):
     VARIABLES = "variables"
     SECRET_VARIABLES = "secret-variables"
     CONNECTIONS = "connections"
@@ -24,14 +24,14 @@ class Shelf(StrEnum):
 
     @property
     def resource(self) -> str:
-        return "configmaps" if self is Shelf.VARIABLES else "secrets"
+        return "configmaps" if self is EntryStore.VARIABLES else "secrets"
 
     @property
     def object_name(self) -> str:
-        return "kubedag-connections" if self is Shelf.CONNECTIONS else "kubedag-variables"
+        return "kubedag-connections" if self is EntryStore.CONNECTIONS else "kubedag-variables"
 
     def right(self, verb: str, namespace: str) -> Right:
-        if self is Shelf.TASK_VARIABLES:
+        if self is EntryStore.TASK_VARIABLES:
             return Right(verb, "dagruns", namespace)
         return Right(verb, self.resource, namespace, self.object_name, group="")
 
@@ -47,29 +47,29 @@ class Entry:
 Edits = Mapping[str, Entry | None]  # None deletes
 
 
-def edited(shelf: Shelf, entries: Mapping[str, Entry], edits: Edits) -> dict[str, Entry]:
+def edited(store: EntryStore, entries: Mapping[str, Entry], edits: Edits) -> dict[str, Entry]:
     """Raises Refusal, which never quotes a value, if any one edit is wrong."""
     result = dict(entries)
     for key, edit in edits.items():
         old = result.pop(key, Entry())
         if old.value is None and (edit is None or edit.value is None):
-            raise Refusal(404, "NotFound", f'there is no "{key}" among the {shelf.replace("-", " ")}')
+            raise Refusal(404, "NotFound", f'there is no "{key}" among the {store.replace("-", " ")}')
         if edit:
             description = old.description if edit.description is None else edit.description
             result[key] = Entry(old.value if edit.value is None else edit.value, description or None)
-            _check(shelf, key, edit)
+            _check(store, key, edit)
     size = sum(len(key) + len((entry.value or "").encode(errors="replace")) for key, entry in result.items())
-    if size > MAX_BYTES and shelf is not Shelf.TASK_VARIABLES:
-        raise Refusal(413, "TooLarge", f"the {shelf.replace('-', ' ')} of a namespace may take 1 MiB together")
+    if size > MAX_BYTES and store is not EntryStore.TASK_VARIABLES:
+        raise Refusal(413, "TooLarge", f"the {store.replace('-', ' ')} of a namespace may take 1 MiB together")
     return result
 
 
-def shown(shelf: Shelf, entries: Mapping[str, Entry]) -> list[Json]:
+def shown(store: EntryStore, entries: Mapping[str, Entry]) -> list[Json]:
     """What may be seen of them. Even a Connection's host can be a token."""
-    is_plain = shelf in (Shelf.VARIABLES, Shelf.TASK_VARIABLES)
+    is_plain = store in (EntryStore.VARIABLES, EntryStore.TASK_VARIABLES)
     items = []
     for key, entry in sorted(entries.items()):
-        connection = _parsed(entry.value or "") if shelf is Shelf.CONNECTIONS else None
+        connection = _parsed(entry.value or "") if store is EntryStore.CONNECTIONS else None
         items.append(
             {
                 "key": key,
@@ -83,12 +83,12 @@ def shown(shelf: Shelf, entries: Mapping[str, Entry]) -> list[Json]:
     return items
 
 
-def _check(shelf: Shelf, key: str, edit: Entry) -> None:
-    if shelf is not Shelf.TASK_VARIABLES and not _KEY.fullmatch(key):
+def _check(store: EntryStore, key: str, edit: Entry) -> None:
+    if store is not EntryStore.TASK_VARIABLES and not _KEY.fullmatch(key):
         raise Refusal(422, "BadKey", f"{key!r:.80} cannot be a key: Kubernetes takes only letters, digits and - _ .")
     if re.search("[\ud800-\udfff]", f"{edit.value}{edit.description}"):
         raise Refusal(422, "BadValue", f'the value or the description of "{key}" is not UTF-8 text')
-    if shelf is Shelf.CONNECTIONS and edit.value is not None:
+    if store is EntryStore.CONNECTIONS and edit.value is not None:
         try:
             Connection(key, edit.value)
         except Problem as error:

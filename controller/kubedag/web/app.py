@@ -10,8 +10,8 @@ from kubedag.web.guard import protect
 from kubedag.web.host import Host
 from kubedag.web.models import Failure
 from kubedag.web.pages import add_pages
+from kubedag.web.request_context import Site
 from kubedag.web.routes import actions, backfills, dags, entries, pools, runs, session, tasks
-from kubedag.web.visit import Site
 
 API = "/api/v1"
 

@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from collections.abc import Collection
 
-from kubedag.engine.views import BackfillView, DagView, Observer, RunView, TaskView
+from kubedag.engine.ports.observer import BackfillView, DagView, Observer, RunView, TaskView
 
 Scope = tuple[str, str | None]  # a namespace with a Dag, with "" for all of its Dags, or with None for its listings
 

@@ -10,17 +10,17 @@ from kubedag.engine.errors import NotFound
 from kubedag.resources.hints import closest, did_you_mean
 from kubedag.resources.values import Json
 from kubedag.store import reads_tasks
-from kubedag.web.visit import Visit
+from kubedag.web.request_context import RequestContext
 
 _SHOWN = 10
 
 
-async def explain(visit: Visit, run: Row[Any], task_id: str | None) -> list[str]:
-    waits = visit.engine.explain(run.namespace, run.dag, run.id, task_id)
+async def explain(context: RequestContext, run: Row[Any], task_id: str | None) -> list[str]:
+    waits = context.engine.explain(run.namespace, run.dag, run.id, task_id)
 
     def query(sql: Connection) -> list[str]:
         rows = {row["task_id"]: row for row in reads_tasks.whole_tasks(sql, run.id)}
-        specs = visit.version(sql, run).version.tasks
+        specs = context.version(sql, run).version.tasks
         if task_id is None:
             failed = [_ended(row) for row in rows.values() if row["state"] == TaskState.FAILED][:_SHOWN]
             return [*(waits or [_sentence(f"Run {run.name} has the state {run.state}", run.message)]), *failed]
@@ -40,7 +40,7 @@ async def explain(visit: Visit, run: Row[Any], task_id: str | None) -> list[str]
         cause = f"its upstream is {', '.join(above[:_SHOWN])}, and its rule is {spec.trigger_rule}" if above else ""
         return [_sentence(f"Task {task_id} has the state {row['state']}", cause)]
 
-    return await visit.read(query)
+    return await context.read(query)
 
 
 def no_task(run: Row[Any], task_id: str, known: Iterable[str]) -> NotFound:

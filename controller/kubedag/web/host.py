@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal, Protocol
 
 from kubedag.resources.access import Identity, Right
-from kubedag.resources.entries import Edits, Entry, Shelf
+from kubedag.resources.entries import Edits, Entry, EntryStore
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import Json
 
@@ -41,9 +41,9 @@ class Host(Protocol):
     def can_write_as(self, who: Identity) -> bool:
         """Whether it holds credentials of theirs with which to change Variables and Connections."""
 
-    async def read_entries(self, who: Identity, namespace: str, shelf: Shelf) -> dict[str, Entry]: ...
+    async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]: ...
 
-    async def edit_entries(self, who: Identity, namespace: str, shelf: Shelf, edits: Edits) -> None: ...
+    async def edit_entries(self, who: Identity, namespace: str, store: EntryStore, edits: Edits) -> None: ...
 
     def other_namespaces(self) -> Collection[str]:
         """Those to show even while they have no Dag."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
-from kubedag.engine.records import Version
+from kubedag.engine.state.records import Version
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.values import Json
@@ -29,8 +29,8 @@ class Shown:
 
     @cached_property
     def svg(self) -> str:
-        from kubedag.web.graph.layout import layout_of
-        from kubedag.web.graph.svg import render_svg
+        from kubedag.drawing.layout import layout_of
+        from kubedag.drawing.svg import render_svg
 
         return render_svg(layout_of(self.version.spec), self.name)
 

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from dataclasses import dataclass, field
 
-from kubedag.engine.runtime import Launch, RunRef
+from kubedag.engine.ports.runtime import Launch, RunRef
 
 
 @dataclass

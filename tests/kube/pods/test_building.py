@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from kubedag.engine.runtime import Refused
+from kubedag.engine.ports.runtime import Refused
 from kubedag.kube.config import Config, ConfigError
 from kubedag.kube.pods import names
 from kubedag.kube.pods.builder import Claim, build_pod, container_named

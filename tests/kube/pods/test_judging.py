@@ -6,7 +6,7 @@ from kubedag.agent.result import Result
 from kubedag.kube.client import ApiError
 from kubedag.kube.pods import names
 from kubedag.kube.pods.judge import cause_in_status, judge_ended, judge_sent, judge_unfinished
-from kubedag.kube.pods.obstacles import Patience, obstacle_in_refusal
+from kubedag.kube.pods.start_failures import Patience, start_failure_in_refusal
 from kubedag.kube.pods.view import PodView
 
 UNKNOWN = {"terminated": {"reason": "ContainerStatusUnknown", "exitCode": 137}}
@@ -90,7 +90,7 @@ QUOTA += ", limited: pods=2,requests.memory=1Gi"
     ],
 )
 def test_a_refusal_is_waited_out_only_if_it_can_pass(status, message, patience):
-    assert obstacle_in_refusal(ApiError(status, "", message)).patience is patience
+    assert start_failure_in_refusal(ApiError(status, "", message)).patience is patience
 
 
 def test_only_a_success_in_a_pod_that_is_left_alone_is_taken_on_the_sidecars_word():

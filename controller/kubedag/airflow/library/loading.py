@@ -12,8 +12,8 @@ from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
 
 from kubedag.airflow import spellings
+from kubedag.airflow.import_scan import search_path
 from kubedag.airflow.library.current import current
-from kubedag.airflow.sources import search_path
 
 
 def use_dialect(dialect: int) -> None:

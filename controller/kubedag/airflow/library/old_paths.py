@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kubedag.airflow.sources import OLD_PATH, dags_folder
+from kubedag.airflow.import_scan import OLD_PATH, dags_folder
 
 _stat = os.stat
 

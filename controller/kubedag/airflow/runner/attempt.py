@@ -20,8 +20,8 @@ from kubedag.airflow.runner.callbacks import run_callbacks
 from kubedag.airflow.runner.deferral import resume_after, time_to_wake
 from kubedag.airflow.runner.groups import held_back
 from kubedag.airflow.runner.instance import instance_of
+from kubedag.airflow.runner.sdk_requests import SdkRequests
 from kubedag.airflow.runner.subprocesses import serve_subprocesses
-from kubedag.airflow.runner.supervisor import Supervisor
 
 
 class _Log:
@@ -39,7 +39,7 @@ class _Log:
 
 
 def run_attempt(session: Session) -> None:
-    supervisor = task_runner.SUPERVISOR_COMMS = Supervisor(session)
+    supervisor = task_runner.SUPERVISOR_COMMS = SdkRequests(session)
     if session.job["kind"] == "operator":
         task = _operator(session)
     else:
@@ -105,7 +105,7 @@ def _airflow_id(text: str) -> str:
     return "".join(each if each.isalnum() or each in "_-." else "_" for each in text) or "hook"
 
 
-def _execute(session: Session, supervisor: Supervisor, task: Any) -> None:
+def _execute(session: Session, supervisor: SdkRequests, task: Any) -> None:
     log = _Log()
     task_runner._prepare = _then_take_over(task_runner._prepare, supervisor)
     if not task.is_mapped:
@@ -126,7 +126,7 @@ def _execute(session: Session, supervisor: Supervisor, task: Any) -> None:
     task_runner.finalize(ti, state, context, log, error)
 
 
-def _then_take_over(prepare: Any, supervisor: Supervisor) -> Any:
+def _then_take_over(prepare: Any, supervisor: SdkRequests) -> Any:
     """The SDK's own handler of SIGTERM, which it has just set, would let the task go on."""
     own_pid = os.getpid()
 
@@ -148,7 +148,7 @@ def _then_take_over(prepare: Any, supervisor: Supervisor) -> Any:
     return prepare_and_take_over
 
 
-def _report(session: Session, supervisor: Supervisor, state: Any, message: Any, error: BaseException | None) -> None:
+def _report(session: Session, supervisor: SdkRequests, state: Any, message: Any, error: BaseException | None) -> None:
     if state == TaskInstanceState.SUCCESS:
         session.finish("success", skips=supervisor.skips)
     elif state == TaskInstanceState.SKIPPED:

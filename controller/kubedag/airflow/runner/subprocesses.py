@@ -10,17 +10,17 @@ import msgspec
 from airflow.sdk.execution_time.comms import ErrorResponse, ResendLoggingFD, SentFDs, ToSupervisor, _ResponseFrame
 from pydantic import TypeAdapter
 
-from kubedag.airflow.runner.supervisor import Supervisor
+from kubedag.airflow.runner.sdk_requests import SdkRequests
 
 
-def serve_subprocesses(supervisor: Supervisor) -> None:
+def serve_subprocesses(supervisor: SdkRequests) -> None:
     ours, theirs = socket.socketpair()
     theirs.set_inheritable(True)
     os.environ["__AIRFLOW_SUPERVISOR_FD"] = str(theirs.detach())
     threading.Thread(target=_serve, args=(ours, supervisor), daemon=True).start()
 
 
-def _serve(connection: socket.socket, supervisor: Supervisor) -> None:
+def _serve(connection: socket.socket, supervisor: SdkRequests) -> None:
     requests: TypeAdapter[Any] = TypeAdapter(ToSupervisor)
     with connection, connection.makefile("rb") as frames, suppress(OSError):
         while length := int.from_bytes(frames.read(4)):

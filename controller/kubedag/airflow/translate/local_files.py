@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from types import CodeType
 from typing import Any
 
+from kubedag.airflow.import_scan import OLD_PATH
 from kubedag.airflow.readings import some
-from kubedag.airflow.sources import OLD_PATH
 from kubedag.airflow.translate.scope import Scope
 
 _PATH = re.compile(r"(?<![\w:/.}$)*<-])(?:/[\w.-]+)+/?")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from kubedag.airflow.sources import OLD_PATH, Source
+from kubedag.airflow.import_scan import OLD_PATH, Source
 
 _CHANGEFUL = re.compile(r"\b(now|utcnow|today|yesterday|tomorrow|days_ago|time\(\)|strftime|uuid[14]|random)\b")
 _BELOW_DAGS = re.compile(r"""["'](\./|/|\{[^{}]*\}/)?dags[/"']""")

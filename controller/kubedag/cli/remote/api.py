@@ -15,7 +15,7 @@ from urllib.parse import quote, urlencode
 
 import typer
 
-from kubedag.cli.common import CliError
+from kubedag.messages import CliError
 
 if TYPE_CHECKING:
     from kubedag.cli.remote.transport import Direct
@@ -141,8 +141,8 @@ def complete_dag(ctx: typer.Context, incomplete: str) -> list[str]:
 
 def _find_dev(is_asked: bool, namespace: str | None) -> str | None:
     """One that was started here or serves this folder comes before the cluster, unless it lacks the namespace."""
-    from kubedag.cli.dev_registry import running
     from kubedag.cli.remote.transport import Direct
+    from kubedag.dev.registry import running
 
     if not (servers := running()):
         if is_asked:

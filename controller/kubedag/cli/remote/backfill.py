@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from kubedag.cli.common import RUN_FAILED, CliError, Output, OutputOption, json_object
-from kubedag.cli.remote.acting import WaitOption
+from kubedag.cli.common import Output, OutputOption, json_object
+from kubedag.cli.remote.actions import WaitOption
 from kubedag.cli.remote.api import Api, remote
 from kubedag.cli.remote.display import moment, note, report, show
 from kubedag.cli.remote.naming import ConfOption, DagArgument
+from kubedag.messages import RUN_FAILED, CliError
 
 
 class Redo(StrEnum):

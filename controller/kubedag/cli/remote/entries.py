@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubedag.cli.common import CliError, Output, OutputOption, counted
+from kubedag.cli.common import Output, OutputOption
 from kubedag.cli.remote.api import Api, remote
 from kubedag.cli.remote.display import note, report, show, write_log
+from kubedag.messages import CliError, counted
 
 if TYPE_CHECKING:
     from kubedag.resources.entries import Entry
@@ -90,7 +91,7 @@ def delete_variable(api: Api, key: Key, output: OutputOption = Output.TEXT) -> N
 @remote
 def import_variables(api: Api, file: ExportFile, secret: Secret = None, output: OutputOption = Output.TEXT) -> None:
     """Set the Variables of `airflow variables export`. Others stay."""
-    from kubedag.cli.exports import read_variables
+    from kubedag.project.exports import read_variables
 
     kinds = _store_variables(api, read_variables(file), secret)
     _done(output, kinds.items(), f"Imported {counted(len(kinds), 'Variable')}.")
@@ -129,7 +130,7 @@ def delete_connection(api: Api, key: Key, output: OutputOption = Output.TEXT) ->
 @remote
 def import_connections(api: Api, file: ExportFile, output: OutputOption = Output.TEXT) -> None:
     """Set the Connections of `airflow connections export`. Others stay."""
-    from kubedag.cli.exports import read_connections
+    from kubedag.project.exports import read_connections
 
     entries = read_connections(file)
     _edit(api, _CONNECTIONS, entries)
@@ -147,7 +148,7 @@ def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None)
     """A key ends up in one place only, since a copy left in another would hide it or expose it. Gives each one's."""
     from kubedag.agent.secrets import sounds_sensitive
     from kubedag.resources.access import Refusal
-    from kubedag.resources.entries import Entry, Shelf, edited
+    from kubedag.resources.entries import Entry, EntryStore, edited
 
     old = [each for each in _variables(api) if each["key"] in entries]
     kinds = {key: _SECRET if secret or (secret is None and sounds_sensitive(key)) else _PLAIN for key in entries}
@@ -164,7 +165,7 @@ def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None)
     }
     for kind, edits in planned.items():  # a bad key must not leave half of an import behind
         try:
-            edited(Shelf(kind), {}, edits)
+            edited(EntryStore(kind), {}, edits)
         except Refusal as refusal:
             raise CliError(str(refusal)) from None
     for kind in (_BY_TASKS, _SECRET, _PLAIN):
@@ -200,12 +201,12 @@ def _named(api: Api, key: str) -> list[dict[str, Any]]:
 
 
 def _list(api: Api, kind: str, is_optional: bool = False) -> list[dict[str, Any]]:
-    from kubedag.cli.remote.shelves import list_entries
+    from kubedag.cli.remote.entry_store import list_entries
     from kubedag.cli.remote.transport import Refused
-    from kubedag.resources.entries import Shelf
+    from kubedag.resources.entries import EntryStore
 
     try:
-        return [each | {"kind": kind} for each in list_entries(api, Shelf(kind))["entries"]]
+        return [each | {"kind": kind} for each in list_entries(api, EntryStore(kind))["entries"]]
     except Refused as refusal:
         if not (is_optional and refusal.reason == "NoController"):  # one may import before kubedag is installed
             raise
@@ -214,11 +215,11 @@ def _list(api: Api, kind: str, is_optional: bool = False) -> list[dict[str, Any]
 
 
 def _edit(api: Api, kind: str, edits: dict[str, Any]) -> None:
-    from kubedag.cli.remote.shelves import edit_entries
-    from kubedag.resources.entries import Shelf
+    from kubedag.cli.remote.entry_store import edit_entries
+    from kubedag.resources.entries import EntryStore
 
     if edits:
-        edit_entries(api, Shelf(kind), edits)
+        edit_entries(api, EntryStore(kind), edits)
 
 
 def _given(value: str | None) -> str:

@@ -17,7 +17,7 @@ from typing import Any
 
 import yaml
 
-from kubedag.cli.common import CliError
+from kubedag.messages import CliError
 
 Section = dict[str, Any]
 

@@ -9,8 +9,8 @@ from base64 import b64encode
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from kubedag.cli.common import CliError
 from kubedag.kube.access import PROOF_PREFIX
+from kubedag.messages import CliError
 
 if TYPE_CHECKING:
     from kubedag.cli.remote.kubeconfig import Context, Credentials

@@ -25,6 +25,6 @@ def ui(
         return
     import asyncio
 
-    from kubedag.cli.remote.doorway import open_doorway
+    from kubedag.cli.remote.ui_proxy import serve_ui_proxy
 
-    asyncio.run(open_doorway(api, port, browser))
+    asyncio.run(serve_ui_proxy(api, port, browser))

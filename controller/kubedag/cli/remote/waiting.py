@@ -5,11 +5,12 @@ from typing import Any
 
 import typer
 
-from kubedag.cli.common import RUN_FAILED, Output
+from kubedag.cli.common import Output
 from kubedag.cli.remote.api import Api
 from kubedag.cli.remote.display import done, label, note, span
 from kubedag.cli.remote.naming import run_path
 from kubedag.core.states import FINISHED
+from kubedag.messages import RUN_FAILED
 
 
 def wait_for_runs(api: Api, runs: list[dict[str, Any]], output: Output) -> None:

@@ -15,14 +15,14 @@ from typing import Literal
 import orjson
 
 from kubedag.core.names import slug
-from kubedag.kube.access import shelves
+from kubedag.kube.access import entry_store
 from kubedag.kube.access.reviews import Reviews
 from kubedag.kube.client import KUBEDAG, MERGE_PATCH, ApiError, Client, api_path
 from kubedag.kube.operator.operator import Operator
 from kubedag.resources.access import Identity, Refusal
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import PAUSED_ANNOTATION
-from kubedag.resources.entries import Edits, Entry, Shelf
+from kubedag.resources.entries import Edits, Entry, EntryStore
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import API_VERSION, NAME_PATTERN, Json
 
@@ -98,18 +98,18 @@ class ClusterHost:
     def can_write_as(self, who: Identity) -> bool:
         return who.token is not None
 
-    async def read_entries(self, who: Identity, namespace: str, shelf: Shelf) -> dict[str, Entry]:
-        if shelf is Shelf.VARIABLES:
-            return await shelves.read_entries(self._own_call, namespace, shelf)
+    async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]:
+        if store is EntryStore.VARIABLES:
+            return await entry_store.read_entries(self._own_call, namespace, store)
         async with self._acting_as(who) as call:
-            return await shelves.read_entries(call, namespace, shelf)
+            return await entry_store.read_entries(call, namespace, store)
 
-    async def edit_entries(self, who: Identity, namespace: str, shelf: Shelf, edits: Edits) -> None:
+    async def edit_entries(self, who: Identity, namespace: str, store: EntryStore, edits: Edits) -> None:
         async with self._acting_as(who) as call:
-            await shelves.edit_entries(call, namespace, shelf, edits)
+            await entry_store.edit_entries(call, namespace, store, edits)
 
     @contextlib.asynccontextmanager
-    async def _acting_as(self, who: Identity) -> AsyncIterator[shelves.Call]:
+    async def _acting_as(self, who: Identity) -> AsyncIterator[entry_store.Call]:
         if who.token is None:
             advice = "Use `kubedag ui`, `kubedag variables` or `kubedag connections`"
             raise Refusal(403, "NeedsOwnCredentials", f"this token is good only for kubedag's own API. {advice}")

@@ -1,6 +1,6 @@
 """Backfills: each goes to the engine once, and its progress comes back as status."""
 
-from kubedag.engine.views import BackfillView
+from kubedag.engine.ports.observer import BackfillView
 from kubedag.kube.operator.conditions import Phase, Report, is_true, timestamp
 from kubedag.kube.operator.reconciler import Reconciler, Tools
 from kubedag.kube.watch import Key

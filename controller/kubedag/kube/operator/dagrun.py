@@ -1,7 +1,7 @@
 """A run as a DagRun: the object that stands for one the engine made, and the status of any."""
 
 from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
-from kubedag.engine.views import RunView
+from kubedag.engine.ports.observer import RunView
 from kubedag.kube.operator.conditions import Phase, Report, shorten, timestamp
 from kubedag.kube.operator.objects import annotation
 from kubedag.kube.pods.names import DAG_LABEL, label_value

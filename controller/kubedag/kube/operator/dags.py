@@ -3,7 +3,7 @@
 import logging
 from datetime import datetime
 
-from kubedag.engine.views import DagView, Mirror, RunView
+from kubedag.engine.ports.observer import DagView, Mirror, RunView
 from kubedag.kube.operator.conditions import Phase, Report, condition, shorten, timestamp
 from kubedag.kube.operator.objects import annotation
 from kubedag.kube.operator.reconciler import OWN_NAMESPACE, Reconciler, Tools

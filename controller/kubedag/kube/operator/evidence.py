@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from kubedag.core.states import ENDED
-from kubedag.engine.views import RunView
+from kubedag.engine.ports.observer import RunView
 from kubedag.kube.operator.conditions import timestamp
 from kubedag.resources.values import Json
 from kubedag.store.store import Store

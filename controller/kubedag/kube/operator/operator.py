@@ -3,14 +3,14 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from kubedag.engine.runtime import RunRef
+from kubedag.engine.ports.runtime import RunRef
 from kubedag.kube.operator.backfills import BackfillReconciler
 from kubedag.kube.operator.dags import DagReconciler
+from kubedag.kube.operator.dagsources import SourceReconciler
 from kubedag.kube.operator.pools import PoolReconciler
 from kubedag.kube.operator.queue import WorkQueue
 from kubedag.kube.operator.reconciler import Reconciler, Tools
 from kubedag.kube.operator.runs import RunReconciler
-from kubedag.kube.operator.sources import SourceReconciler
 from kubedag.kube.operator.watcher import Watcher
 from kubedag.resources.values import Json
 

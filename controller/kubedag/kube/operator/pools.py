@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from kubedag.engine.views import TaskView
+from kubedag.engine.ports.observer import TaskView
 from kubedag.kube.operator.conditions import Phase, Report
 from kubedag.kube.operator.reconciler import Reconciler, Tools
 from kubedag.kube.watch import Key

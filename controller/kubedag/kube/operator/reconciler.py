@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from kubedag.engine.engine import Engine
-from kubedag.engine.views import Observer
+from kubedag.engine.ports.observer import Observer
 from kubedag.kube.client import Client
 from kubedag.kube.config import Config
 from kubedag.kube.operator.conditions import Phase, Report

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from kubedag.core.states import ENDED, RunState, TaskState
 from kubedag.engine.errors import Conflict
-from kubedag.engine.runtime import RunRef
-from kubedag.engine.views import DagView, RunView, TaskView
+from kubedag.engine.ports.observer import DagView, RunView, TaskView
+from kubedag.engine.ports.runtime import RunRef
 from kubedag.kube.client import KUBEDAG, ApiError, api_path
 from kubedag.kube.operator import dagrun, evidence
 from kubedag.kube.operator.conditions import Phase, is_true

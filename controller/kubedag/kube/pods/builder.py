@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from kubedag.agent import places
 from kubedag.agent.layout import OWN_IMAGE_KINDS, STARTUP_PROBE, Layout, Part, lay_out
-from kubedag.engine.runtime import Attempt, Launch, Refused
+from kubedag.engine.ports.runtime import Attempt, Launch, Refused
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.security import secure

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from kubedag.engine.configmap_code import archive_of, contents_of
+from kubedag.engine.ports.configmap_code import archive_of, contents_of
 from kubedag.kube.client import CORE, Client, api_path, backoff
 from kubedag.resources.values import Json
 

@@ -1,6 +1,6 @@
 """Asks Kubernetes which pod a task's token belongs to."""
 
-from kubedag.engine.runtime import Attempt
+from kubedag.engine.ports.runtime import Attempt
 from kubedag.kube.client import Client, api_path
 from kubedag.kube.pods import names
 

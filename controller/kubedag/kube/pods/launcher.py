@@ -6,14 +6,14 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from kubedag.engine.runtime import Attempt, Launch, Outcome, RunRef, Verdict
+from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, RunRef, Verdict
 from kubedag.kube.client import CORE, ApiError, Client, api_path, backoff
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.builder import build_pod, container_named
-from kubedag.kube.pods.obstacles import Blocked, Obstacle, Patience, obstacle_in_refusal
 from kubedag.kube.pods.policy import needs_of
 from kubedag.kube.pods.queues import Queues
+from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, start_failure_in_refusal
 from kubedag.kube.pods.workspaces import Workspaces
 from kubedag.resources.values import Json
 
@@ -21,7 +21,7 @@ OwnerOf = Callable[[RunRef], Awaitable[Json | None]]
 
 _MAX_CREATES = 32
 _STOPPED = Outcome(Verdict.FAILED, "Terminated", "The task was stopped before it had a pod")
-_NOT_LEADING = Obstacle("NotLeader", "The controller is renewing its lease", Patience.LONG)
+_NOT_LEADING = StartFailure("NotLeader", "The controller is renewing its lease", Patience.LONG)
 _LIMIT_RANGE = re.compile("usage per Container|ratio per Container")
 
 
@@ -62,27 +62,27 @@ class Launcher:
                     self.queues.moved(namespace)
                 return uid
             except Blocked as blocked:
-                obstacle = blocked.obstacle
+                start_failure = blocked.start_failure
                 pause = next(pauses)
             except ApiError as error:
                 if error.reason == "AlreadyExists" and not may_exist:
                     return _name_taken(attempt)
                 may_exist |= error.is_transient and error.status != 429
-                obstacle = obstacle_in_refusal(error)
+                start_failure = start_failure_in_refusal(error)
                 pause = max(next(pauses), error.retry_after)
             # A create whose answer was lost may have worked, and quota is refused even for a pod that exists.
             if may_exist:
-                attempt.waiting(obstacle.message)
+                attempt.waiting(start_failure.message)
                 if found := await self._adopt(attempt):
                     return found
-            began = since.setdefault(obstacle.patience, time.monotonic())
-            if obstacle.patience is Patience.QUEUE:
+            began = since.setdefault(start_failure.patience, time.monotonic())
+            if start_failure.patience is Patience.QUEUE:
                 began = max(began, self.queues.moved_at(namespace))
                 self.queues.join(namespace, wake)
-            left = began + obstacle.patience.seconds(self._config) - time.monotonic()
+            left = began + start_failure.patience.seconds(self._config) - time.monotonic()
             if left <= 0:
-                return obstacle.outcome(self._config)
-            attempt.waiting(obstacle.message)
+                return start_failure.outcome(self._config)
+            attempt.waiting(start_failure.message)
             with suppress(TimeoutError):
                 await asyncio.wait_for(wake.wait(), min(pause, left))
                 wake.clear()
@@ -95,7 +95,7 @@ class Launcher:
         try:
             owner = await self._owner_of(run)
         except ApiError as error:
-            raise Blocked(obstacle_in_refusal(error, "DagRun")) from error
+            raise Blocked(start_failure_in_refusal(error, "DagRun")) from error
         claim = await self.workspaces.claim(run, launch.workspace, owner) if launch.workspace else None
         pod = build_pod(attempt, launch, self._config, self._api, owner, claim)
         await self._check_policy(pod)

@@ -7,7 +7,7 @@ check reads the final pod, so it does not matter how a field got there.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kubedag.engine.runtime import Refused
+from kubedag.engine.ports.runtime import Refused
 from kubedag.kube.pods.builder import TOKEN_VOLUME
 from kubedag.resources.values import GROUP, Json
 

@@ -11,15 +11,15 @@ from functools import partial
 from typing import Any
 
 from kubedag.core.rates import RateLimit
-from kubedag.engine.runtime import Attempt, Outcome, RunRef, Verdict
+from kubedag.engine.ports.runtime import Attempt, Outcome, RunRef, Verdict
 from kubedag.kube.client import ApiError, Client
 from kubedag.kube.config import Config
 from kubedag.kube.pods.cleanup import remove_pod
+from kubedag.kube.pods.cleanup_throttle import LOG_PATIENCE, PATIENCE, CleanupThrottle
 from kubedag.kube.pods.configmaps import ConfigMaps
 from kubedag.kube.pods.identity import pod_uid_of
 from kubedag.kube.pods.launcher import Launcher, OwnerOf
-from kubedag.kube.pods.rush import LOG_PATIENCE, PATIENCE, Rush
-from kubedag.kube.pods.supervisor import Supervisor
+from kubedag.kube.pods.monitor import PodMonitor
 from kubedag.kube.pods.tracker import Tracked, Tracker
 from kubedag.kube.pods.view import PodView
 from kubedag.resources.dag import Code, Workspace
@@ -33,7 +33,7 @@ _STRAY_CHECK = 60  # seconds
 class _Open:
     """An attempt that has not been discarded."""
 
-    supervisor: Supervisor | None = None
+    monitor: PodMonitor | None = None
     token: bytes = b""
     has_succeeded: bool = False
     is_launched: asyncio.Event = field(default_factory=asyncio.Event)
@@ -58,7 +58,7 @@ class PodRuntime:
         self._config_maps = ConfigMaps(client, min(15, config.image_pull_timeout))
         self._open: dict[str, _Open] = {}
         self._reviews = RateLimit(per_second=1, burst=10)  # by attempt: a wrong token costs a call to the API server
-        self._rush = Rush()
+        self._throttle = CleanupThrottle()
         self._has_swept = False
         self._tasks: set[asyncio.Task[None]] = set()
         # Each kind of work has its own bound, so that none of them holds up a launch.
@@ -75,8 +75,8 @@ class PodRuntime:
     async def close(self) -> None:
         """Pods go on, for the next leader to adopt."""
         for entry in self._open.values():
-            if entry.supervisor:
-                entry.supervisor.log.cancel()
+            if entry.monitor:
+                entry.monitor.log.cancel()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -85,7 +85,7 @@ class PodRuntime:
         entry = self._open.setdefault(attempt.name, _Open())
         wake = asyncio.Event()
         alarm = asyncio.create_task(_pass_on_stop(attempt, entry, wake))
-        self._rush.join(attempt)
+        self._throttle.join(attempt)
         try:
             try:
                 uid = attempt.handle or await self._launcher.launch(attempt, wake)
@@ -95,28 +95,28 @@ class PodRuntime:
                 return uid
             if attempt.handle is None:
                 attempt.created(uid)
-            entry.supervisor = self._supervise(attempt, uid)
-            outcome = await entry.supervisor.run()
+            entry.monitor = self._start_monitor(attempt, uid)
+            outcome = await entry.monitor.run()
             entry.has_succeeded = outcome.verdict is Verdict.SUCCESS
             return outcome
         finally:
             alarm.cancel()
-            self._rush.leave(attempt)
+            self._throttle.leave(attempt)
 
     async def release(self, attempt: Attempt) -> None:
-        if supervisor := await self._supervisor_of(attempt):
-            await supervisor.catch_up()
+        if monitor := await self._monitor_of(attempt):
+            await monitor.catch_up()
             if self._open[attempt.name].has_succeeded:  # a failure's log is wanted at once, also by its alerts
-                await self._wait_out_rush(attempt, supervisor, LOG_PATIENCE)
-            pod = None if supervisor.tracked.is_gone else supervisor.tracked.pod
-            await supervisor.log.finish(self._log_reads, is_readable=pod is not None and PodView(pod).may_have_a_log)
+                await self._throttle_cleanup(attempt, monitor, LOG_PATIENCE)
+            pod = None if monitor.tracked.is_gone else monitor.tracked.pod
+            await monitor.log.finish(self._log_reads, is_readable=pod is not None and PodView(pod).may_have_a_log)
 
     async def discard(self, attempt: Attempt) -> None:
         try:
-            if supervisor := await self._supervisor_of(attempt):
-                supervisor.log.cancel()
-                await self._wait_out_rush(attempt, supervisor, PATIENCE)
-                await self._remove(supervisor.tracked)
+            if monitor := await self._monitor_of(attempt):
+                monitor.log.cancel()
+                await self._throttle_cleanup(attempt, monitor, PATIENCE)
+                await self._remove(monitor.tracked)
         finally:
             self._open.pop(attempt.name, None)
 
@@ -157,26 +157,26 @@ class PodRuntime:
         return True
 
     def take_result(self, attempt: Attempt, line: str) -> None:
-        if (entry := self._open.get(attempt.name)) and entry.supervisor:
-            entry.supervisor.take_result(line)
+        if (entry := self._open.get(attempt.name)) and entry.monitor:
+            entry.monitor.take_result(line)
 
-    def _supervise(self, attempt: Attempt, uid: str) -> Supervisor:
+    def _start_monitor(self, attempt: Attempt, uid: str) -> PodMonitor:
         tracked = self._tracker.track(uid)
-        return Supervisor(self._client, self._config, self._launcher.queues, self._results, attempt, tracked)
+        return PodMonitor(self._client, self._config, self._launcher.queues, self._results, attempt, tracked)
 
-    async def _wait_out_rush(self, attempt: Attempt, supervisor: Supervisor, patience: float) -> None:
-        pod = supervisor.tracked.pod
+    async def _throttle_cleanup(self, attempt: Attempt, monitor: PodMonitor, patience: float) -> None:
+        pod = monitor.tracked.pod
         if pod and PodView(pod).is_idle:  # whatever still runs in a pod is stopped at once
-            await self._rush.wait_out(patience, partial(self._launcher.queues.has_waiting, attempt.run.namespace))
+            await self._throttle.wait_out(patience, partial(self._launcher.queues.has_waiting, attempt.run.namespace))
 
-    async def _supervisor_of(self, attempt: Attempt) -> Supervisor | None:
+    async def _monitor_of(self, attempt: Attempt) -> PodMonitor | None:
         """After a restart, an attempt that had ended is released without being executed."""
         entry = self._open.setdefault(attempt.name, _Open())
-        if entry.supervisor is None and attempt.handle:
-            entry.supervisor = self._supervise(attempt, attempt.handle)
-        if (supervisor := entry.supervisor) and not (supervisor.tracked.is_watched or supervisor.tracked.is_gone):
-            await supervisor.tracked.refresh(self._client, supervisor.path)
-        return supervisor
+        if entry.monitor is None and attempt.handle:
+            entry.monitor = self._start_monitor(attempt, attempt.handle)
+        if (monitor := entry.monitor) and not (monitor.tracked.is_watched or monitor.tracked.is_gone):
+            await monitor.tracked.refresh(self._client, monitor.path)
+        return monitor
 
     async def _keep_sweeping(self) -> None:
         """Also comes back to pods whose removal was refused."""
@@ -218,5 +218,5 @@ class PodRuntime:
 async def _pass_on_stop(attempt: Attempt, entry: _Open, wake: asyncio.Event) -> None:
     await attempt.stop_requested.wait()
     wake.set()
-    if entry.supervisor:
-        entry.supervisor.tracked.changed.set()
+    if entry.monitor:
+        entry.monitor.tracked.changed.set()

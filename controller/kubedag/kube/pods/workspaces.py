@@ -2,11 +2,11 @@
 
 import asyncio
 
-from kubedag.engine.runtime import RunRef
+from kubedag.engine.ports.runtime import RunRef
 from kubedag.kube.client import CORE, ApiError, Client, api_path
 from kubedag.kube.pods import names
 from kubedag.kube.pods.builder import Claim
-from kubedag.kube.pods.obstacles import Blocked, Obstacle, Patience, obstacle_in_refusal
+from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, start_failure_in_refusal
 from kubedag.resources.dag import Workspace
 from kubedag.resources.values import Json
 
@@ -25,7 +25,7 @@ class Workspaces:
                 try:
                     self._claims[key] = await self._find_or_create(run, workspace, owner)
                 except ApiError as error:
-                    raise Blocked(obstacle_in_refusal(error, "workspace's claim")) from error
+                    raise Blocked(start_failure_in_refusal(error, "workspace's claim")) from error
         return self._claims[key]
 
     async def close(self, run: RunRef, workspace: Workspace, succeeded: bool) -> None:
@@ -40,13 +40,13 @@ class Workspaces:
         name = workspace.claim or claim_name(run)
         claim = await self._client.find(_path(run, name), patience=0)
         if claim is None and workspace.claim:
-            raise Blocked(Obstacle("ClaimNotFound", f"The workspace's claim {name} does not exist", Patience.SHORT))
+            raise Blocked(StartFailure("ClaimNotFound", f"The workspace's claim {name} does not exist", Patience.SHORT))
         if claim is None:
             claim = await self._client.create(_path(run), _new_claim(run, workspace, owner), patience=0)
         owners = [each["uid"] for each in claim["metadata"].get("ownerReferences", ())]
         is_foreign = not workspace.claim and owners != ([owner["uid"]] if owner else [])
         if is_foreign or "deletionTimestamp" in claim["metadata"]:
-            raise Blocked(Obstacle("ClaimInUse", f"An earlier claim named {name} has not gone yet", Patience.LONG))
+            raise Blocked(StartFailure("ClaimInUse", f"An earlier claim named {name} has not gone yet", Patience.LONG))
         return Claim(name, is_on_one_node=not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"]))
 
 

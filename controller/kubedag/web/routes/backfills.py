@@ -8,9 +8,9 @@ from kubedag.resources.requests import BackfillSpec
 from kubedag.resources.values import NAME_PATTERN
 from kubedag.web.bodies import StartBackfill
 from kubedag.web.models import Backfill, BackfillPlan, Backfills, PlannedRun
+from kubedag.web.request_context import CurrentRequest, DagName, Namespace
 from kubedag.web.routes import DAG, NAMESPACE
 from kubedag.web.routes.actions import record
-from kubedag.web.visit import DagName, Namespace, Visiting
 
 router = APIRouter()
 
@@ -19,26 +19,28 @@ _PLANNED = 1000
 
 
 @router.post(DAG + "/backfills")
-async def start_backfill(visit: Visiting, namespace: Namespace, dag: DagName, body: StartBackfill) -> BackfillPlan:
+async def start_backfill(
+    context: CurrentRequest, namespace: Namespace, dag: DagName, body: StartBackfill
+) -> BackfillPlan:
     """Answers with the first 1,000 dates."""
-    found = await visit.dag(namespace, dag, "create", "backfills", fresh=True)
+    found = await context.dag(namespace, dag, "create", "backfills", fresh=True)
     fields = {BackfillSpec.model_fields[name].alias: value for name, value in body if name != "dry_run"}
     spec = BackfillSpec.model_validate(fields | {"dag": found.name})
-    planned = await visit.engine.preview_backfill(namespace, spec, _PLANNED + 1)
+    planned = await context.engine.preview_backfill(namespace, spec, _PLANNED + 1)
     name = None
     if planned and not body.dry_run:
-        name = await visit.host.start_backfill(namespace, spec)
-        record(visit, "backfill", namespace, dag=found.name, backfill=name)
+        name = await context.host.start_backfill(namespace, spec)
+        record(context, "backfill", namespace, dag=found.name, backfill=name)
     runs = [PlannedRun(logical_date=times.logical_date, action=action) for times, action in planned[:_PLANNED]]
     return BackfillPlan(name=name, runs=runs, is_truncated=len(planned) > _PLANNED)
 
 
 @router.get(NAMESPACE + "/backfills")
-async def list_backfills(visit: Visiting, namespace: Namespace, dag: str | None = None) -> Backfills:
-    await visit.need("list", "backfills", namespace)
-    catalog = visit.engine.catalog
+async def list_backfills(context: CurrentRequest, namespace: Namespace, dag: str | None = None) -> Backfills:
+    await context.need("list", "backfills", namespace)
+    catalog = context.engine.catalog
     shown = []
-    for each in visit.engine.backfills.known.values():
+    for each in context.engine.backfills.known.values():
         if each.namespace == namespace and (
             not dag or catalog.find(namespace, dag) is catalog.find(namespace, each.dag)
         ):
@@ -48,9 +50,9 @@ async def list_backfills(visit: Visiting, namespace: Namespace, dag: str | None 
 
 
 @router.delete(NAMESPACE + "/backfills/{name}", status_code=204)
-async def delete_backfill(visit: Visiting, namespace: Namespace, name: ObjectName) -> None:
+async def delete_backfill(context: CurrentRequest, namespace: Namespace, name: ObjectName) -> None:
     """It makes no more runs. Those in progress go on."""
-    await visit.need("delete", "backfills", namespace, name)
-    await visit.host.delete_backfill(namespace, name)
-    visit.site.changes.touch(namespace)
-    record(visit, "delete backfill", namespace, backfill=name)
+    await context.need("delete", "backfills", namespace, name)
+    await context.host.delete_backfill(namespace, name)
+    context.site.changes.touch(namespace)
+    record(context, "delete backfill", namespace, backfill=name)

@@ -10,14 +10,14 @@ from sqlalchemy import Connection
 
 from kubedag.core.states import RunState
 from kubedag.engine.errors import NotFound
-from kubedag.engine.records import Dag
+from kubedag.engine.state.records import Dag
 from kubedag.resources.values import Json
 from kubedag.store import reads
 from kubedag.web.models import DagDetail, Dags, Durations, Grid, Source, Why
+from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext
 from kubedag.web.routes import DAG, NAMESPACE
-from kubedag.web.sources import source_of
+from kubedag.web.source_view import source_of
 from kubedag.web.versions import Shown
-from kubedag.web.visit import DagName, Namespace, Visit, Visiting
 
 router = APIRouter()
 
@@ -52,96 +52,96 @@ class Listing(BaseModel):
 
 
 @router.get("/dags", response_model=Dags)
-async def list_all_dags(visit: Visiting, listing: Annotated[Listing, Query()]) -> Response:
+async def list_all_dags(context: CurrentRequest, listing: Annotated[Listing, Query()]) -> Response:
     """Of every namespace in which the viewer may list Dags."""
-    return await _list(visit, await visit.namespaces(), listing)
+    return await _list(context, await context.namespaces(), listing)
 
 
 @router.get(NAMESPACE + "/dags", response_model=Dags)
-async def list_dags(visit: Visiting, namespace: Namespace, listing: Annotated[Listing, Query()]) -> Response:
-    await visit.need("list", "dags", namespace)
-    return await _list(visit, [namespace], listing)
+async def list_dags(context: CurrentRequest, namespace: Namespace, listing: Annotated[Listing, Query()]) -> Response:
+    await context.need("list", "dags", namespace)
+    return await _list(context, [namespace], listing)
 
 
 @router.get(DAG, response_model=DagDetail)
-async def get_dag(visit: Visiting, namespace: Namespace, dag: DagName) -> Response:
-    name = (await visit.dag(namespace, dag, "get", "dags")).name
-    count = 10 * await visit.may("list", "dagruns", namespace)
+async def get_dag(context: CurrentRequest, namespace: Namespace, dag: DagName) -> Response:
+    name = (await context.dag(namespace, dag, "get", "dags")).name
+    count = 10 * await context.may("list", "dagruns", namespace)
 
     def query(sql: Connection) -> Json:
         if (row := reads.one_dag(sql, namespace, name)) is None:
             raise NotFound(f'Dag "{name}" is being loaded')
         detail: Json = _described(row, reads.recent_runs(sql, namespace, [name], count)) | {"params": {}, "tasks": []}
         if row["version"]:
-            shown = visit.site.versions.get(sql, namespace, name, row["version"])
+            shown = context.site.versions.get(sql, namespace, name, row["version"])
             detail |= {"params": shown.version.spec.params, "tasks": shown.outline}
         return detail
 
-    return await visit.answer(DagDetail, query)
+    return await context.answer(DagDetail, query)
 
 
 @router.get(DAG + "/grid", response_model=Grid)
 async def get_grid(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     dag: DagName,
     limit: Annotated[int, Query(ge=1, le=200)] = 25,
     before: Before = None,
 ) -> Response:
     """A large Dag gets fewer runs than `limit`."""
-    found = await visit.dag(namespace, dag, "list", "dagruns")
+    found = await context.dag(namespace, dag, "list", "dagruns")
 
     def query(sql: Connection) -> Json:
         runs, next_before = reads.page_of_runs(sql, namespace, found.name, _fitting(found, limit), before)
-        tasks = _outline(visit, sql, found, runs)
+        tasks = _outline(context, sql, found, runs)
         states = reads.states_by_run(sql, [run["id"] for run in runs])
         rows = [list(map(states[run["id"]].get, tasks)) for run in runs]
         return {"tasks": list(tasks.values()), "runs": runs, "states": rows, "next_before": next_before}
 
-    return await visit.answer(Grid, query)
+    return await context.answer(Grid, query)
 
 
 @router.get(DAG + "/durations", response_model=Durations)
 async def get_durations(
-    visit: Visiting, namespace: Namespace, dag: DagName, limit: Annotated[int, Query(ge=1, le=500)] = 50
+    context: CurrentRequest, namespace: Namespace, dag: DagName, limit: Annotated[int, Query(ge=1, le=500)] = 50
 ) -> Response:
-    found = await visit.dag(namespace, dag, "list", "dagruns")
+    found = await context.dag(namespace, dag, "list", "dagruns")
 
     def query(sql: Connection) -> Json:
         runs, _ = reads.page_of_runs(sql, namespace, found.name, _fitting(found, limit))
-        tasks = list(_outline(visit, sql, found, runs))
+        tasks = list(_outline(context, sql, found, runs))
         seconds = reads.seconds_by_run(sql, [run["id"] for run in runs])
         rows = [[each and round(each, 3) for each in map(seconds[run["id"]].get, tasks)] for run in runs]
         return {"tasks": tasks, "runs": runs, "seconds": rows}
 
-    return await visit.answer(Durations, query)
+    return await context.answer(Durations, query)
 
 
 @router.get(DAG + "/graph", response_class=Response, responses={200: {"content": {"image/svg+xml": {}}}})
-async def get_graph(visit: Visiting, namespace: Namespace, dag: DagName, run: str | None = None) -> Response:
+async def get_graph(context: CurrentRequest, namespace: Namespace, dag: DagName, run: str | None = None) -> Response:
     """Of the latest version, or of the one that `run` has."""
-    shown, _ = await _version(visit, await visit.dag(namespace, dag, "get", "dags"), run)
-    return Response(await visit.read(lambda _: shown.svg), media_type="image/svg+xml")
+    shown, _ = await _version(context, await context.dag(namespace, dag, "get", "dags"), run)
+    return Response(await context.read(lambda _: shown.svg), media_type="image/svg+xml")
 
 
 @router.get(DAG + "/source")
-async def get_source(visit: Visiting, namespace: Namespace, dag: DagName, run: str | None = None) -> Source:
+async def get_source(context: CurrentRequest, namespace: Namespace, dag: DagName, run: str | None = None) -> Source:
     """Of the latest version, or of the one that `run` has."""
     return await source_of(
-        visit, namespace, *await _version(visit, await visit.dag(namespace, dag, "get", "dags"), run)
+        context, namespace, *await _version(context, await context.dag(namespace, dag, "get", "dags"), run)
     )
 
 
 @router.get(DAG + "/why")
-async def explain_dag(visit: Visiting, namespace: Namespace, dag: DagName) -> Why:
-    found = await visit.dag(namespace, dag, "get", "dagruns", fresh=True)
-    return Why(lines=visit.engine.explain(namespace, found.name))
+async def explain_dag(context: CurrentRequest, namespace: Namespace, dag: DagName) -> Why:
+    found = await context.dag(namespace, dag, "get", "dagruns", fresh=True)
+    return Why(lines=context.engine.explain(namespace, found.name))
 
 
-async def _list(visit: Visit, namespaces: list[str], listing: Listing) -> Response:
-    problems = [problem for problem in visit.host.problems() if problem["namespace"] in namespaces]
-    sees_all_runs = await visit.may("list", "dagruns", "")
-    with_runs = {each for each in namespaces if sees_all_runs or await visit.may("list", "dagruns", each)}
+async def _list(context: RequestContext, namespaces: list[str], listing: Listing) -> Response:
+    problems = [problem for problem in context.host.problems() if problem["namespace"] in namespaces]
+    sees_all_runs = await context.may("list", "dagruns", "")
+    with_runs = {each for each in namespaces if sees_all_runs or await context.may("list", "dagruns", each)}
 
     def query(sql: Connection) -> Json:
         present = reads.present_dags(sql, namespaces)
@@ -156,7 +156,7 @@ async def _list(visit: Visit, namespaces: list[str], listing: Listing) -> Respon
         owners = sorted({row["summary"].get("owner") for row in present} - {None})
         return {"dags": dags, "total": len(matching), "tags": tags, "owners": owners, "problems": problems}
 
-    return await visit.answer(Dags, query)
+    return await context.answer(Dags, query)
 
 
 def _described(row: Json, recent: dict[str, list[Json]]) -> Json:
@@ -168,21 +168,21 @@ def _fitting(dag: Dag, runs: int) -> int:
     return min(runs, MAX_CELLS // int(dag.summary.get("tasks", 1)))
 
 
-def _outline(visit: Visit, sql: Connection, dag: Dag, runs: list[Json]) -> dict[str, Json]:
+def _outline(context: RequestContext, sql: Connection, dag: Dag, runs: list[Json]) -> dict[str, Json]:
     """The latest version's tasks, then those that only these runs have."""
     tasks: dict[str, Json] = {}
     latest = (reads.one_dag(sql, dag.namespace, dag.name) or {}).get("version")
     for version in dict.fromkeys(filter(None, [latest, *(run["version"] for run in runs)])):
-        for task in visit.site.versions.get(sql, dag.namespace, dag.name, version).outline:
+        for task in context.site.versions.get(sql, dag.namespace, dag.name, version).outline:
             tasks.setdefault(task["id"], task)
     return tasks
 
 
-async def _version(visit: Visit, dag: Dag, reference: str | None) -> tuple[Shown, Json | None]:
+async def _version(context: RequestContext, dag: Dag, reference: str | None) -> tuple[Shown, Json | None]:
     """And the code that the run is pinned to."""
-    run = await visit.run(dag.namespace, dag.name, reference) if reference else None
+    run = await context.run(dag.namespace, dag.name, reference) if reference else None
     if (version := run.version if run else dag.version) is None:
         raise NotFound(f'Dag "{dag.name}" has never been valid: {dag.problem}')
-    await visit.engine.settled()
-    shown = await visit.read(lambda sql: visit.site.versions.get(sql, dag.namespace, dag.name, version))
+    await context.engine.settled()
+    shown = await context.read(lambda sql: context.site.versions.get(sql, dag.namespace, dag.name, version))
     return shown, run.code if run else None

@@ -12,9 +12,9 @@ from kubedag.resources.values import Json
 from kubedag.store import reads, reads_tasks
 from kubedag.web.explanations import explain
 from kubedag.web.models import Result, RunDetail, Runs, Timeline, Why
+from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext, RunName
 from kubedag.web.routes import DAG, NAMESPACE, RUN
 from kubedag.web.routes.dags import Before
-from kubedag.web.visit import DagName, Namespace, RunName, Visit, Visiting
 
 router = APIRouter()
 
@@ -25,73 +25,73 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 @router.get(NAMESPACE + "/runs", response_model=Runs)
 async def list_runs(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     state: RunState | None = None,
     limit: Limit = 25,
     before: Before = None,
     name: str | None = None,
 ) -> Response:
-    await visit.need("list", "dagruns", namespace)
-    return await _page(visit, namespace, None, limit, before, state, name)
+    await context.need("list", "dagruns", namespace)
+    return await _page(context, namespace, None, limit, before, state, name)
 
 
 @router.get(DAG + "/runs", response_model=Runs)
 async def list_runs_of_dag(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     dag: DagName,
     state: RunState | None = None,
     limit: Limit = 25,
     before: Before = None,
 ) -> Response:
-    found = await visit.dag(namespace, dag, "list", "dagruns")
-    return await _page(visit, namespace, found.name, limit, before, state)
+    found = await context.dag(namespace, dag, "list", "dagruns")
+    return await _page(context, namespace, found.name, limit, before, state)
 
 
 @router.get(RUN, response_model=RunDetail)
-async def get_run(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
-    found = await visit.run(namespace, dag, run)
-    latest = visit.engine.catalog.dags[namespace, found.dag].version
+async def get_run(context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+    found = await context.run(namespace, dag, run)
+    latest = context.engine.catalog.dags[namespace, found.dag].version
 
     def query(sql: Connection) -> Json:
         rows = reads_tasks.whole_tasks(sql, found.id)
         by_id = {row["task_id"]: row for row in rows}
-        tasks = [by_id.get(each["id"]) or unstarted(each["id"]) for each in visit.version(sql, found).outline]
+        tasks = [by_id.get(each["id"]) or unstarted(each["id"]) for each in context.version(sql, found).outline]
         tasks += [row for row in rows if ":" in row["task_id"]]
         return found._asdict() | {"tasks": tasks, "is_latest_version": found.version == latest}
 
-    return await visit.answer(RunDetail, query)
+    return await context.answer(RunDetail, query)
 
 
 @router.get(RUN + "/timeline", response_model=Timeline)
-async def get_timeline(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
-    found = await visit.run(namespace, dag, run)
+async def get_timeline(context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+    found = await context.run(namespace, dag, run)
 
     def query(sql: Connection) -> Json:
         attempts = reads_tasks.attempts_of_run(sql, found.id, MAX_ATTEMPTS + 1)
         return {"attempts": attempts[:MAX_ATTEMPTS], "is_truncated": len(attempts) > MAX_ATTEMPTS}
 
-    return await visit.answer(Timeline, query)
+    return await context.answer(Timeline, query)
 
 
 @router.get(RUN + "/result", response_model=Result)
-async def get_result(visit: Visiting, namespace: Namespace, dag: DagName, run: RunName) -> Response:
+async def get_result(context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName) -> Response:
     """Every task's state and XComs: the line that `kubedag run -o json` prints."""
-    found = await visit.run(namespace, dag, run)
+    found = await context.run(namespace, dag, run)
 
     def query(sql: Connection) -> bytes:
         check_size(reads_tasks.xcom_size(sql, found.id) or 0)
         return orjson.dumps(reads_tasks.result(sql, found.id, found.dag, found.state))
 
-    return Response(await visit.read(query), media_type="application/json")
+    return Response(await context.read(query), media_type="application/json")
 
 
 @router.get(RUN + "/why")
 async def explain_run(
-    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: str | None = None
+    context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName, task: str | None = None
 ) -> Why:
-    return Why(lines=await explain(visit, await visit.run(namespace, dag, run), task))
+    return Why(lines=await explain(context, await context.run(namespace, dag, run), task))
 
 
 def check_size(size: int) -> None:
@@ -107,7 +107,7 @@ def unstarted(task_id: str) -> dict[str, Any]:
 
 
 async def _page(
-    visit: Visit,
+    context: RequestContext,
     namespace: str,
     dag: str | None,
     limit: int,
@@ -119,4 +119,4 @@ async def _page(
         runs, next_before = reads.page_of_runs(sql, namespace, dag, limit, before, state, name)
         return {"runs": runs, "next_before": next_before}
 
-    return await visit.answer(Runs, query)
+    return await context.answer(Runs, query)

@@ -8,15 +8,15 @@ from fastapi import APIRouter, Query, Request
 from kubedag.web.bodies import SignIn
 from kubedag.web.changes import Scope
 from kubedag.web.models import Change, Rights, Session, SignedIn
+from kubedag.web.request_context import CurrentRequest, Namespace
 from kubedag.web.routes import NAMESPACE
-from kubedag.web.visit import Namespace, Visiting
 
 router = APIRouter()
 
 
 @router.get("/session")
-async def get_session(visit: Visiting) -> Session:
-    return Session(user=visit.who.user, mode=visit.host.mode, namespaces=await visit.namespaces())
+async def get_session(context: CurrentRequest) -> Session:
+    return Session(user=context.who.user, mode=context.host.mode, namespaces=await context.namespaces())
 
 
 @router.post("/session")
@@ -27,8 +27,8 @@ async def sign_in(request: Request, body: SignIn) -> SignedIn:
 
 
 @router.get(NAMESPACE + "/rights")
-async def get_rights(visit: Visiting, namespace: Namespace) -> Rights:
-    await visit.need("list", "dags", namespace)
+async def get_rights(context: CurrentRequest, namespace: Namespace) -> Rights:
+    await context.need("list", "dags", namespace)
     asked = {
         "trigger": ("create", "dagruns"),
         "pause": ("patch", "dags"),
@@ -36,13 +36,13 @@ async def get_rights(visit: Visiting, namespace: Namespace) -> Rights:
         "backfill": ("create", "backfills"),
         "pools": ("patch", "pools"),
     }
-    answers = await asyncio.gather(*(visit.may(verb, resource, namespace) for verb, resource in asked.values()))
+    answers = await asyncio.gather(*(context.may(verb, resource, namespace) for verb, resource in asked.values()))
     return Rights(**dict(zip(asked, answers, strict=True)))
 
 
 @router.get("/changes")
 async def wait_for_change(
-    visit: Visiting,
+    context: CurrentRequest,
     since: str | None = None,
     namespace: Annotated[str, Query(max_length=63)] = "",
     dag: Annotated[str, Query(max_length=253)] = "",
@@ -51,12 +51,12 @@ async def wait_for_change(
     """Answers when the revision is no longer `since`, or after `wait` seconds."""
     scopes: list[Scope]
     if namespace and dag:
-        await visit.need("get", "dagruns", namespace)
-        known = visit.engine.catalog.find(namespace, dag)
+        await context.need("get", "dagruns", namespace)
+        known = context.engine.catalog.find(namespace, dag)
         scopes = [(namespace, known.name if known else dag), (namespace, "")]
     elif namespace:
-        await visit.need("list", "dags", namespace)
+        await context.need("list", "dags", namespace)
         scopes = [(namespace, None)]
     else:
-        scopes = [(each, None) for each in await visit.namespaces()]
-    return Change(revision=await visit.site.changes.after(since, scopes, wait))
+        scopes = [(each, None) for each in await context.namespaces()]
+    return Change(revision=await context.site.changes.after(since, scopes, wait))

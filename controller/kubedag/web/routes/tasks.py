@@ -15,9 +15,9 @@ from kubedag.resources.values import Json
 from kubedag.store import logs, reads_tasks, xcoms
 from kubedag.web.explanations import explain, no_task
 from kubedag.web.models import Log, TaskDetail, XComs
+from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext, RunName
 from kubedag.web.routes import TASK
 from kubedag.web.routes.runs import check_size, unstarted
-from kubedag.web.visit import DagName, Namespace, RunName, Visit, Visiting
 
 router = APIRouter()
 
@@ -31,7 +31,7 @@ _SAVING_PATIENCE = 20
 
 @router.get(TASK, response_model=TaskDetail)
 async def get_task(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     dag: DagName,
     run: RunName,
@@ -40,12 +40,12 @@ async def get_task(
     instance_state: TaskState | None = None,
     instance_offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> Response:
-    found = await visit.run(namespace, dag, run)
-    row = await visit.read(lambda sql: _task(visit, sql, found, task, map_index))
-    why = [] if map_index >= 0 and row["state"] in FINISHED else await explain(visit, found, task)
+    found = await context.run(namespace, dag, run)
+    row = await context.read(lambda sql: _task(context, sql, found, task, map_index))
+    why = [] if map_index >= 0 and row["state"] in FINISHED else await explain(context, found, task)
 
     def query(sql: Connection) -> Json:
-        spec = visit.version(sql, found).version.tasks.get(task)
+        spec = context.version(sql, found).version.tasks.get(task)
         is_whole = bool(row["width"]) and map_index < 0
         return row | {
             "run": found,
@@ -56,12 +56,12 @@ async def get_task(
             "why": why,
         }
 
-    return await visit.answer(TaskDetail, query)
+    return await context.answer(TaskDetail, query)
 
 
 @router.get(TASK + "/log", response_model=Log)
 async def get_log(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     dag: DagName,
     run: RunName,
@@ -73,33 +73,33 @@ async def get_log(
 ) -> Response:
     """About 1 MiB at a time. With no `wait`, an attempt that has just ended gets a moment for its log to be saved."""
     deadline = time.monotonic() + (wait or _SAVING_PATIENCE)
-    found = await visit.run(namespace, dag, run)
-    query = partial(_log, visit, run=found, task_id=task, map_index=map_index, number=attempt, start=start)
-    log, is_being_saved = await visit.read(query)
+    found = await context.run(namespace, dag, run)
+    query = partial(_log, context, run=found, task_id=task, map_index=map_index, number=attempt, start=start)
+    log, is_being_saved = await context.read(query)
     while (not (log.text or log.is_complete) if wait else is_being_saved) and time.monotonic() < deadline:
         await asyncio.sleep(_LOG_PAUSE)
-        log, is_being_saved = await visit.read(query)
-    return await visit.answer(Log, lambda _: log)
+        log, is_being_saved = await context.read(query)
+    return await context.answer(Log, lambda _: log)
 
 
 @router.get(TASK + "/xcoms", response_model=XComs)
 async def list_xcoms(
-    visit: Visiting, namespace: Namespace, dag: DagName, run: RunName, task: TaskId, map_index: MapIndex = -1
+    context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName, task: TaskId, map_index: MapIndex = -1
 ) -> Response:
-    found = await visit.run(namespace, dag, run)
+    found = await context.run(namespace, dag, run)
 
     def query(sql: Connection) -> Json:
-        _task(visit, sql, found, task, map_index)
+        _task(context, sql, found, task, map_index)
         rows = reads_tasks.xcom_heads(sql, found.id, task, map_index, _PREVIEW, 1000)
         shown = [{"text": row.head.decode(errors="ignore"), "is_truncated": row.size > _PREVIEW} for row in rows]
         return {"xcoms": [row._asdict() | each for row, each in zip(rows, shown, strict=True)]}
 
-    return await visit.answer(XComs, query)
+    return await context.answer(XComs, query)
 
 
 @router.get(TASK + "/xcom", response_model=Any)
 async def get_xcom(
-    visit: Visiting,
+    context: CurrentRequest,
     namespace: Namespace,
     dag: DagName,
     run: RunName,
@@ -108,23 +108,23 @@ async def get_xcom(
     map_index: MapIndex = -1,
 ) -> Response:
     """The whole value. For a forEach task, the list of its instances' values."""
-    found = await visit.run(namespace, dag, run)
+    found = await context.run(namespace, dag, run)
     instance = {"map_index": map_index} if map_index >= 0 else {}
 
     def query(sql: Connection) -> bytes:
-        _task(visit, sql, found, task, map_index)
+        _task(context, sql, found, task, map_index)
         if (size := reads_tasks.xcom_size(sql, found.id, task_id=task, key=key, **instance)) is None:
             raise NotFound(f'task "{task}" has no XCom "{key}" in run {found.name}')
         check_size(size)
         return xcoms.pull(sql, found.id, task, key, instance.get("map_index"))
 
-    return Response(await visit.read(query), media_type="application/json")
+    return Response(await context.read(query), media_type="application/json")
 
 
-def _task(visit: Visit, sql: Connection, run: Row[Any], task_id: str, map_index: int) -> Json:
+def _task(context: RequestContext, sql: Connection, run: Row[Any], task_id: str, map_index: int) -> Json:
     if row := reads_tasks.one_task(sql, run.id, task_id, map_index):
         return row._asdict()
-    known = visit.version(sql, run).version.tasks
+    known = context.version(sql, run).version.tasks
     if task_id not in known:
         raise no_task(run, task_id, known)
     if map_index >= 0:
@@ -133,11 +133,17 @@ def _task(visit: Visit, sql: Connection, run: Row[Any], task_id: str, map_index:
 
 
 def _log(
-    visit: Visit, sql: Connection, run: Row[Any], task_id: str, map_index: int, number: int | None, start: int
+    context: RequestContext,
+    sql: Connection,
+    run: Row[Any],
+    task_id: str,
+    map_index: int,
+    number: int | None,
+    start: int,
 ) -> tuple[Log, bool]:
     """Also whether the attempt has ended, with the rest of its log on the way."""
     # The task first and the log last, so that a later commit cannot make the answer look complete too soon.
-    task = _task(visit, sql, run, task_id, map_index)
+    task = _task(context, sql, run, task_id, map_index)
     found = reads_tasks.last_attempts(sql, run.id, task_id, map_index, 1, number)
     if not found:
         if number:

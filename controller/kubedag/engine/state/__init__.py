@@ -1,0 +1,1 @@
+"""What the engine holds in memory, and the one place that changes its state."""

@@ -1,0 +1,1 @@
+"""The server that running tasks call, and its methods."""

@@ -1,0 +1,162 @@
+"""Gives every command what a PATH holds: its Dags and Pools, checked, and its problems with their places."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kubedag.messages import CliError, counted
+from kubedag.resources.check_manifest import check_manifest
+from kubedag.resources.dag import DagSpec
+from kubedag.resources.hints import closest, did_you_mean
+from kubedag.resources.loader import NOTE, STDIN, Finding, Loaded, Manifest, files_in, load
+from kubedag.resources.problems import Problem
+from kubedag.resources.requests import PoolSpec
+from kubedag.resources.values import Json, Model, listed
+
+Compiler = Callable[[list[Path]], list[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedDag:
+    name: str
+    namespace: str | None
+    spec: DagSpec
+    manifest: Manifest
+    folder: Path  # absolute: the manifest's folder, or an Airflow file's code folder
+
+    @property
+    def file(self) -> Path:
+        return self.manifest.file
+
+    @property
+    def raw_spec(self) -> Json:
+        spec: Json = self.manifest.body["spec"]
+        return spec
+
+
+@dataclass(slots=True)
+class Project:
+    dags: list[LoadedDag] = field(default_factory=list)  # those with no error
+    all_dags: list[LoadedDag] = field(default_factory=list)  # the same, before `require_dags` picked one
+    pools: dict[str, int] = field(default_factory=dict)  # slots by name
+    config_maps: dict[str, Json] = field(default_factory=dict)  # whole manifests by name
+    findings: list[Finding] = field(default_factory=list)
+    # Every kubedag manifest, with as much of its spec as could be read.
+    examined: list[tuple[Manifest, Model | None]] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.problem.is_warning]
+
+
+def load_project(*paths: Path, compiler: Compiler | None = None, **compiling: Any) -> Project:
+    """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`.
+
+    `compiler` takes that function's place.
+    """
+    sources = Project()
+    claimed: dict[tuple[str, ...], Manifest] = {}
+    seen: set[Path] = set()
+    for path in paths:
+        loaded = Loaded() if path.suffix == ".py" and path.is_file() else load(path)
+        roots = _compile(path, loaded, compiler, compiling)
+        # A file may be named, and also lie in a folder that was named.
+        files = {each.file for each in loaded.manifests} | {each.file for each in loaded.findings}
+        fresh = {file for file in files if file.absolute() not in seen}
+        seen.update(file.absolute() for file in fresh)
+        sources.findings += [finding for finding in loaded.findings if finding.file in fresh]
+        for manifest in (each for each in loaded.manifests if each.file in fresh):
+            _admit(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed)
+        for other in loaded.others:
+            metadata = other.body.get("metadata")
+            if other.body.get("kind") == "ConfigMap" and isinstance(metadata, dict):
+                sources.config_maps[str(metadata.get("name"))] = other.body
+    return sources
+
+
+def require_dags(path: Path, dag: str | None = None, **compiling: Any) -> Project:
+    """For commands that need sound Dags: prints the findings, and raises CliError on errors or if there is no Dag.
+
+    With `dag`, only that one is kept, and errors elsewhere do not stand in its way.
+    """
+    sources = load_project(path, **compiling)
+    sources.all_dags = sources.dags
+    names = [each.name for each in sources.dags]
+    if dag is not None:
+        sources.dags = [each for each in sources.dags if dag in (each.name, each.spec.dag_id)]
+    for finding in sources.findings:
+        print(finding, file=sys.stderr)
+    if sources.errors and not (dag and sources.dags):
+        raise CliError(f"{counted(len(sources.errors), 'problem')} in {describe(path)}")
+    if dag and names and not sources.dags:
+        hint = did_you_mean(closest(dag, names), f"It has {listed(names[:20])}")
+        raise CliError(f'no Dag "{dag}" in {describe(path)}{hint}')
+    if not sources.dags:
+        raise CliError(f"no Dag in {describe(path)}")
+    return sources
+
+
+def describe(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+def _admit(manifest: Manifest, folder: Path, sources: Project, claimed: dict[tuple[str, ...], Manifest]) -> None:
+    spec, problems = check_manifest(manifest.body)
+    problems = problems or _claim(manifest, spec, claimed)
+    sources.examined.append((manifest, spec))
+    sources.findings += map(manifest.locate, problems)
+    if problems:
+        return
+    metadata = manifest.body["metadata"]
+    if isinstance(spec, DagSpec):
+        sources.dags.append(LoadedDag(metadata["name"], metadata.get("namespace"), spec, manifest, folder.absolute()))
+    elif isinstance(spec, PoolSpec):
+        sources.pools[metadata["name"]] = spec.slots
+
+
+def _claim(manifest: Manifest, spec: Model | None, claimed: dict[tuple[str, ...], Manifest]) -> list[Problem]:
+    """Of two manifests with one name, the second would silently replace the first."""
+    kind, metadata = manifest.body["kind"], manifest.body["metadata"]
+    names = {metadata.get("name"): ("metadata", "name")}
+    if isinstance(spec, DagSpec):
+        names.setdefault(spec.dag_id, ("spec", "dagId"))
+    for name, at in names.items():
+        first = claimed.setdefault((kind, metadata.get("namespace") or "", name), manifest) if name else manifest
+        if first is not manifest:
+            place = first.locate(Problem(at, "")).place
+            return [Problem(at, f'the {kind} "{name}" is already defined at {place}. Rename one', "DuplicateName")]
+    return []
+
+
+def _compile(path: Path, loaded: Loaded, compiler: Compiler | None, compiling: dict[str, Any]) -> dict[Path, Path]:
+    """Adds what the Airflow files in `path` compile to, and gives each file's code folder."""
+    is_folder = path != STDIN and path.is_dir()
+    files = [file for file in (files_in(path) if is_folder else [path]) if file.suffix == ".py" and file.is_file()]
+    if not files:
+        return {}
+    from kubedag.airflow.compiler import CompileError, MissingExtra, compile_paths, looks_like_dag_file
+
+    dag_files = list(filter(looks_like_dag_file, files)) if is_folder else files
+    if not dag_files:
+        return {}
+    try:
+        reports = compiler([path]) if compiler else compile_paths([path], **compiling)
+    except MissingExtra as error:
+        # The manifests beside them are still of use.
+        are_left_out = bool(loaded.manifests)
+        message = f"{counted(len(dag_files), 'Airflow file')} left out. {error}" if are_left_out else str(error)
+        loaded.findings.append(Finding(path, None, Problem((), message, "MissingExtra", is_warning=are_left_out)))
+        return {}
+    except CompileError as error:
+        loaded.findings.append(Finding(path, None, Problem((), str(error), "CompileError")))
+        return {}
+    for report in reports:
+        for body in report.manifests:
+            (loaded.others if body.get("kind") == "ConfigMap" else loaded.manifests).append(Manifest(report.path, body))
+        problems = [Problem((), report.dialect, NOTE, is_warning=True)] if report.dialect else []
+        problems += [Problem((), error, "CompileError") for error in report.errors]
+        problems += [Problem((), note, "CompileNote", is_warning=True) for note in report.notes]
+        loaded.findings += [Finding(report.path, None, problem) for problem in problems]
+    return {report.path: report.root for report in reports}

@@ -1,0 +1,78 @@
+"""A Dag version as people wrote it: its manifest, and the Python file of one that came from Airflow."""
+
+import io
+import posixpath
+import tarfile
+import zlib
+from pathlib import Path
+
+import yaml
+from sqlalchemy import Connection
+
+from kubedag.agent.archive import MAX_BYTES, MAX_ENTRIES
+from kubedag.engine.ports.runtime import Refused, RunRef
+from kubedag.resources.values import API_VERSION, Json
+from kubedag.store import lookups, reads
+from kubedag.web.models import Source, SourceFile
+from kubedag.web.request_context import RequestContext
+from kubedag.web.versions import Shown
+
+MAX_FILE = 1 << 20
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+async def source_of(context: RequestContext, namespace: str, shown: Shown, pinned: Json | None) -> Source:
+    manifest = {"apiVersion": API_VERSION, "kind": "Dag", "metadata": {"name": shown.name, "namespace": namespace}}
+    manifest["spec"] = shown.raw
+    text = await context.read(
+        lambda _: yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    )
+    source = Source(version=shown.version.hash, manifest=text, files=[])
+    if path := next((task.airflow.file for task in shown.version.spec.tasks if task.airflow), None):
+        try:
+            code = await _code(context, namespace, shown, pinned)
+            content = await context.read(lambda _: _file(code, posixpath.normpath(path)))
+            source.files.append(SourceFile(path=path, text=content.decode(errors="replace")))
+        except (Refused, LookupError, OSError, EOFError, tarfile.TarError, zlib.error) as error:
+            source.note = f"{path} cannot be shown: {error}"
+    return source
+
+
+async def _code(context: RequestContext, namespace: str, shown: Shown, pinned: Json | None) -> bytes | Path:
+    def stored(sql: Connection) -> bytes | None:
+        digest = (pinned or {}).get("archive") or reads.last_archive(sql, namespace, shown.name, shown.version.hash)
+        return lookups.archive(sql, namespace, digest) if digest else None
+
+    if archive := await context.read(stored):
+        return archive
+    found = await context.engine.services.runtime.read_code(
+        RunRef(0, namespace, shown.name, ""), shown.version.spec.code
+    )
+    if isinstance(found, bytes):
+        return found
+    # On a cluster a path is one in the task's image. Reading it here would show the controller's own files.
+    if found and context.host.mode == "dev":
+        return Path(found)
+    raise LookupError("it is in the task's image, or in a repository that no run has fetched yet")
+
+
+def _file(code: bytes | Path, path: str) -> bytes:
+    if isinstance(code, Path):
+        if not path.endswith(".py"):
+            raise LookupError("it is not a Python file")
+        with (code / path).open("rb") as file:
+            return file.read(MAX_FILE)
+    with tarfile.open(fileobj=io.BytesIO(code), mode="r:gz") as archive:
+        for count, member in enumerate(archive):
+            if count > MAX_ENTRIES or member.offset_data + member.size > MAX_BYTES:
+                break
+            if member.isfile() and posixpath.normpath(member.name) == path and (inside := archive.extractfile(member)):
+                return inside.read(MAX_FILE)
+    raise LookupError("the Dag's code does not have it")
