@@ -85,6 +85,13 @@ spec:
                 minLength: 1
                 type: string
                 description: The id that tasks and other Dags know it by, where Kubernetes would refuse that as a name.
+              rules:
+                enum:
+                - kubedag
+                - airflow
+                type: string
+                description: Whose rules to follow where the two differ. By default airflow if it has an `airflow` task, else
+                  kubedag.
               schedule:
                 maxLength: 1000
                 type: string
@@ -242,12 +249,18 @@ spec:
                     - ReadWriteOnce
                     - ReadWriteMany
                     type: string
+                  keep:
+                    description: How long a failed run's claim stays, so that cleared tasks find their files. 3d by default.
+                    maximum: 3153600000
+                    minimum: 0
+                    pattern: ^([0-9]{1,12}(\.[0-9]{1,6})?|([0-9]{1,12}(\.[0-9]{1,6})?(ms|s|m|h|d|w) ?){1,6})$
+                    x-kubernetes-int-or-string: true
                 type: object
                 description: A volume that the tasks of one run share.
               history:
                 properties:
                   runs:
-                    description: How many finished runs the database keeps, with their XComs and logs. 1000 by default.
+                    description: How many finished runs the database keeps, the latest by logical date. 1000 by default.
                     maximum: 10000000
                     minimum: 1
                     type: integer
@@ -288,7 +301,8 @@ spec:
                         type: string
                         description: package.module:function, from the image or the Dag's code.
                       kwargs:
-                        description: Further arguments for the function. Strings are templates.
+                        description: Further arguments for the function. Strings are templates, and a lone expression keeps
+                          its type.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -414,8 +428,7 @@ spec:
                   image:
                     minLength: 1
                     type: string
-                    description: The image to run in. By default kubedag's own, which has bash and Python. For `container`,
-                      a template.
+                    description: The image to run in. By default kubedag's own, which has bash and Python. A template.
                   env:
                     description: Environment variables, as in a container.
                     items:
@@ -504,14 +517,15 @@ spec:
                         minLength: 1
                         type: string
                       conf:
-                        description: The new run's conf. Strings are templates.
+                        description: The new run's conf. Strings are templates, and a lone expression keeps its type.
                         type: object
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                       logicalDate:
                         type: string
-                        description: The new run's logical date, by default now. A template.
+                        description: 'The new run''s logical date. By default this run''s, or now under `rules: airflow`.
+                          A template.'
                       wait:
                         description: Waits for the new run, and fails if it fails.
                         type: boolean
@@ -523,7 +537,7 @@ spec:
                     type: string
                     description: What the task is for.
                   upstream:
-                    description: The tasks that come before this one.
+                    description: The tasks and groups that come before this one.
                     items:
                       maxLength: 250
                       minLength: 1
@@ -531,7 +545,6 @@ spec:
                       type: string
                     type: array
                   triggerRule:
-                    description: What the upstream tasks must have done for this one to run. By default all_success.
                     enum:
                     - all_success
                     - all_failed
@@ -547,6 +560,11 @@ spec:
                     - none_skipped
                     - always
                     type: string
+                    description: What the upstream tasks must have done for this one to run. By default all_success, but see
+                      `role`.
+                  allowFailure:
+                    description: Its failure does not fail the run, or hold back the tasks after it.
+                    type: boolean
                   retries:
                     description: How often to try again after a failure.
                     maximum: 10000
@@ -624,7 +642,8 @@ spec:
                     type: object
                     description: Repeats the task until its script exits 0 or its function returns something true.
                   forEach:
-                    description: Runs the task once for each `item` of a list, of an upstream XCom ({task, key}) or of a template.
+                    description: Runs the task or group once for each `item` of a list, of an upstream XCom ({task, key})
+                      or of a template.
                     x-kubernetes-preserve-unknown-fields: true
                   outlets:
                     description: The assets that the task updates when it succeeds.
@@ -641,7 +660,8 @@ spec:
                     - setup
                     - teardown
                     type: string
-                    description: A teardown is spared by skips and does not decide the run's state.
+                    description: A teardown runs once its setup has succeeded, whatever becomes of the work between them or
+                      of the run.
                   xcom:
                     type: boolean
                     description: Whether to collect XComs. By default true, but false for `container`.
@@ -661,7 +681,7 @@ spec:
                     ? 1 : 0) + (has(self.notify) ? 1 : 0) <= 1'
                   message: give at most one of empty, bash, python, container, operator, airflow, wait, trigger and notify
               tasks:
-                description: The tasks. Each has an id and exactly one kind.
+                description: The tasks. Each has an id, and exactly one kind or `tasks` of its own.
                 items:
                   properties:
                     bash:
@@ -679,7 +699,8 @@ spec:
                           type: string
                           description: package.module:function, from the image or the Dag's code.
                         kwargs:
-                          description: Further arguments for the function. Strings are templates.
+                          description: Further arguments for the function. Strings are templates, and a lone expression keeps
+                            its type.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
@@ -805,8 +826,7 @@ spec:
                     image:
                       minLength: 1
                       type: string
-                      description: The image to run in. By default kubedag's own, which has bash and Python. For `container`,
-                        a template.
+                      description: The image to run in. By default kubedag's own, which has bash and Python. A template.
                     env:
                       description: Environment variables, as in a container.
                       items:
@@ -895,14 +915,15 @@ spec:
                           minLength: 1
                           type: string
                         conf:
-                          description: The new run's conf. Strings are templates.
+                          description: The new run's conf. Strings are templates, and a lone expression keeps its type.
                           type: object
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
                         logicalDate:
                           type: string
-                          description: The new run's logical date, by default now. A template.
+                          description: 'The new run''s logical date. By default this run''s, or now under `rules: airflow`.
+                            A template.'
                         wait:
                           description: Waits for the new run, and fails if it fails.
                           type: boolean
@@ -914,7 +935,7 @@ spec:
                       type: string
                       description: What the task is for.
                     upstream:
-                      description: The tasks that come before this one.
+                      description: The tasks and groups that come before this one.
                       items:
                         maxLength: 250
                         minLength: 1
@@ -922,7 +943,6 @@ spec:
                         type: string
                       type: array
                     triggerRule:
-                      description: What the upstream tasks must have done for this one to run. By default all_success.
                       enum:
                       - all_success
                       - all_failed
@@ -938,6 +958,11 @@ spec:
                       - none_skipped
                       - always
                       type: string
+                      description: What the upstream tasks must have done for this one to run. By default all_success, but
+                        see `role`.
+                    allowFailure:
+                      description: Its failure does not fail the run, or hold back the tasks after it.
+                      type: boolean
                     retries:
                       description: How often to try again after a failure.
                       maximum: 10000
@@ -1015,8 +1040,8 @@ spec:
                       type: object
                       description: Repeats the task until its script exits 0 or its function returns something true.
                     forEach:
-                      description: Runs the task once for each `item` of a list, of an upstream XCom ({task, key}) or of a
-                        template.
+                      description: Runs the task or group once for each `item` of a list, of an upstream XCom ({task, key})
+                        or of a template.
                       x-kubernetes-preserve-unknown-fields: true
                     outlets:
                       description: The assets that the task updates when it succeeds.
@@ -1033,7 +1058,8 @@ spec:
                       - setup
                       - teardown
                       type: string
-                      description: A teardown is spared by skips and does not decide the run's state.
+                      description: A teardown runs once its setup has succeeded, whatever becomes of the work between them
+                        or of the run.
                     xcom:
                       type: boolean
                       description: Whether to collect XComs. By default true, but false for `container`.
@@ -1047,11 +1073,30 @@ spec:
                       description: What to run when the task has succeeded.
                       x-kubernetes-preserve-unknown-fields: true
                     id:
-                      description: The task's name, unique in its Dag.
+                      description: The task's name, unique in its Dag or its group.
                       maxLength: 250
                       minLength: 1
                       pattern: ^[^\x00-\x1f:/]+$
                       type: string
+                    tasks:
+                      description: 'In place of a kind: makes it a group of these tasks. With forEach, each item goes through
+                        them by itself.'
+                      type: array
+                      minItems: 1
+                      maxItems: 10000
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                      - id
+                    defaults:
+                      description: 'For a group: any task field, for those of its tasks that do not set it.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    prefixIds:
+                      description: 'For a group: its tasks have the ids GROUP.TASK. With false they keep their own.'
+                      type: boolean
                   required:
                   - id
                   type: object
@@ -1069,21 +1114,21 @@ spec:
               message: give either startDate or startDaysAgo
             - rule: 'size(self.tasks) > 25 || self.tasks.all(t, [(has(t.empty) ? 1 : 0) + (has(t.bash) ? 1 : 0) + (has(t.python)
                 ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow) ? 1 : 0) + (has(t.wait)
-                ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0)].all(n, n == 1 || n == 0 && has(self.defaults)
-                && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python) ? 1
-                : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
+                ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0) + (has(t.tasks) ? 1 : 0)].all(n, n == 1 || n
+                == 0 && has(self.defaults) && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python)
+                ? 1 : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
                 ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify)
                 ? 1 : 0) > 0))'
               message: each task needs exactly one kind of empty, bash, python, container, operator, airflow, wait, trigger
-                and notify
+                and notify, or tasks of its own
               messageExpression: '''the task %s needs exactly one kind of empty, bash, python, container, operator, airflow,
-                wait, trigger and notify''.format([self.tasks.filter(t, ![(has(t.empty) ? 1 : 0) + (has(t.bash) ? 1 : 0) +
-                (has(t.python) ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow) ? 1 : 0)
-                + (has(t.wait) ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0)].all(n, n == 1 || n == 0 && has(self.defaults)
-                && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python) ? 1
-                : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
-                ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify)
-                ? 1 : 0) > 0))[0].id])'
+                wait, trigger and notify, or tasks of its own''.format([self.tasks.filter(t, ![(has(t.empty) ? 1 : 0) + (has(t.bash)
+                ? 1 : 0) + (has(t.python) ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow)
+                ? 1 : 0) + (has(t.wait) ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0) + (has(t.tasks) ? 1
+                : 0)].all(n, n == 1 || n == 0 && has(self.defaults) && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash)
+                ? 1 : 0) + (has(self.defaults.python) ? 1 : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator)
+                ? 1 : 0) + (has(self.defaults.airflow) ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger)
+                ? 1 : 0) + (has(self.defaults.notify) ? 1 : 0) > 0))[0].id])'
               fieldPath: .tasks
           status:
             description: What the controller reports.

@@ -5,10 +5,9 @@ import resource
 import subprocess
 import sys
 
-from kubedag.resources.dag import MAX_TASKS
 from kubedag.resources.loader import MAX_FILE_BYTES
 from kubedag.resources.parsing import MAX_BYTES, MAX_DEPTH
-from kubedag.resources.task import MAX_WIDTH
+from kubedag.resources.task import MAX_TASKS, MAX_WIDTH
 
 TASK = {"id": "a", "empty": {}}
 

@@ -32,7 +32,7 @@ def graph_of(spec: DagSpec) -> Graph:
     tasks = spec.resolved_tasks
     return Graph(
         upstream={task.id: task.upstream for task in tasks},
-        rules={task.id: task.trigger_rule for task in tasks},
+        rules={task.id: task.rule for task in tasks},
         teardowns=[task.id for task in tasks if task.role == "teardown"],
         setups=[task.id for task in tasks if task.role == "setup"],
     )

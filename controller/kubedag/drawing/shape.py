@@ -48,7 +48,7 @@ def _step(task: Task) -> Step:
         "sensor": task.sensor is not None,
         "forEach": task.for_each is not None,
         str(task.role): task.role is not None,
-        task.trigger_rule: task.trigger_rule != "all_success",
+        task.rule: task.rule != "all_success",
     }
     return Step(
         id=task.id,

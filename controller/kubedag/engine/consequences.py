@@ -8,7 +8,6 @@ from typing import Any
 from kubedag.core.states import TaskState
 from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.engine.state.records import TaskInstance
-from kubedag.resources.kinds import PODLESS_KINDS
 from kubedag.resources.task import Task
 from kubedag.resources.values import format_duration
 
@@ -56,7 +55,7 @@ def sensor_timed_out(spec: Task, limit: float) -> Outcome:
 
 def _failure(task: TaskInstance, reason: str, message: str, now: float, may_retry: bool = True) -> Consequence:
     if may_retry and task.failures < task.spec.retries:
-        pause = max(retry_delay(task.spec, task.failures), SHORTEST_PAUSE if task.kind in PODLESS_KINDS else 0)
+        pause = max(retry_delay(task.spec, task.failures), SHORTEST_PAUSE if not task.spec.traits.has_pod else 0)
         return Consequence(TaskState.UP_FOR_RETRY, reason, message, now + pause)
     return Consequence(TaskState.FAILED, reason, message)
 

@@ -69,7 +69,7 @@ class Explanations(Part):
             awaited = run.flow.describe_wait(task.task_id)
             named = ", ".join(f"{each} ({run.tasks[each].state})" for each in awaited[:_SHOWN])
             more = f" and {len(awaited) - _SHOWN:,} more" if len(awaited) > _SHOWN else ""
-            return f"waits for its upstream {named}{more}, under the rule {task.spec.trigger_rule}"
+            return f"waits for its upstream {named}{more}, under the rule {task.spec.rule}"
         if task.not_before is not None:
             if task.state == TaskState.UP_FOR_RESCHEDULE:
                 return f"is a sensor that has not seen what it waits for. It pokes again {self._when(task.not_before)}"

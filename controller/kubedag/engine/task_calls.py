@@ -16,8 +16,7 @@ from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.part import Part
 from kubedag.engine.ports.runtime import Refused
 from kubedag.engine.state.records import TaskInstance, iso_time, iso_times
-from kubedag.resources.dag import MAX_TASKS
-from kubedag.resources.task import MAX_WIDTH
+from kubedag.resources.task import MAX_TASKS, MAX_WIDTH
 from kubedag.resources.values import Json
 from kubedag.store import lookups, xcoms
 

@@ -74,15 +74,15 @@ def _with_own_rules(spec: DagSpec) -> DagSpec:
 def _find_surprises(spec: DagSpec, pools: Mapping[str, int]) -> Iterator[Problem]:
     """Warnings, for a spec that has no error."""
     tasks = spec.resolved_tasks
-    index = {task.id: number for number, task in enumerate(tasks)}
+    entries = spec.outline.by_id
     branches = [task.id for task in tasks if task.branch]
     for hazard in hazards(graph_of(_with_own_rules(spec)), branches, [task.id for task in tasks if task.short_circuit]):
-        yield Problem(("spec", "tasks", index[hazard.task_id]), hazard.message, "Hazard", True)
-    for number, task in enumerate(tasks):
+        yield Problem(entries[hazard.task_id].at, hazard.message, "Hazard", True)
+    for task in tasks:
         if task.pool and task.pool_slots > (pools.get(task.pool) or task.pool_slots):
             message = f'the Pool "{task.pool}" has only {pools[task.pool]}, so the task can never start'
-            yield Problem(origin(spec, number, "pool_slots"), message, "PoolTooSmall", True)
-    yield from _unknown_pulls(spec, index)
+            yield Problem(origin(entries[task.id], "pool_slots"), message, "PoolTooSmall", True)
+    yield from _unknown_pulls(spec, entries)
 
 
 def _templates(action: Action, at: FieldPath) -> Iterator[tuple[str, FieldPath]]:

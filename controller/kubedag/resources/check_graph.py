@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from kubedag.resources.check_tasks import has_xcoms, origin
 from kubedag.resources.dag import DagSpec
+from kubedag.resources.groups import Entry, Outline
 from kubedag.resources.hints import closest, did_you_mean
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.task import ForEach, Items
@@ -13,34 +14,42 @@ _MAX_CYCLES = 10
 _CYCLE_ENDS_SHOWN = 6
 
 
-class _Ids:
-    def __init__(self, spec: DagSpec) -> None:
-        self.index: dict[str, int] = {}
-        for index, task in enumerate(spec.tasks):
-            self.index.setdefault(task.id, index)
+class _Names:
+    def __init__(self, outline: Outline, partial: Collection[int]) -> None:
+        self._known = outline.by_id
         self._guesses: dict[str, str | None] = {}
+        # One that could not be read in full may be a group, whose tasks are then not known.
+        self._unread = {entry.id for entry in outline.entries if not entry.groups and entry.at[2] in partial}
 
-    def unknown(self, name: str, at: FieldPath, reason: str) -> Problem:
+    def unknown(self, name: str, at: FieldPath, reason: str) -> Iterator[Problem]:
         if name not in self._guesses and len(self._guesses) < _MAX_GUESSES:
-            self._guesses[name] = closest(name, self.index)
-        return Problem(at, f'no task "{name}"{did_you_mean(self._guesses.get(name))}', reason)
+            in_groups = (each for each in self._known if each.endswith(f".{name}"))
+            self._guesses[name] = next(in_groups, None) or closest(name, self._known)
+        if name.partition(".")[0] not in self._unread:
+            yield Problem(at, f'no task "{name}"{did_you_mean(self._guesses.get(name))}', reason)
 
 
 def check_graph(spec: DagSpec, partial: Collection[int]) -> Iterator[Problem]:
-    ids = _Ids(spec)
-    parents: dict[str, list[str]] = {}
-    for index, task in enumerate(spec.resolved_tasks):
-        if ids.index[task.id] != index:
-            message = f'"{task.id}" is already the id of tasks[{ids.index[task.id]}]. Rename one of them'
-            yield Problem(("spec", "tasks", index, "id"), message, "DuplicateTask")
-        for position, name in enumerate(task.upstream):
-            if name not in ids.index:
-                yield ids.unknown(name, (*origin(spec, index, "upstream"), position), "UnknownUpstream")
-        parents.setdefault(task.id, []).extend(name for name in task.upstream if name in ids.index)
+    outline = spec.outline
+    names = _Names(outline, partial)
+    for entry in outline.entries:
+        if (first := outline.by_id[entry.id]) is not entry:
+            place = Problem(first.at[1:], "").field
+            message = f'"{entry.id}" is already the id of {place}. Rename one of them'
+            yield Problem((*entry.at, "id"), message, "DuplicateTask")
+        for position, name in enumerate(entry.upstream):
+            at = (*origin(entry, "upstream"), position)
+            if name not in outline.by_id:
+                yield from names.unknown(name, at, "UnknownUpstream")
+            elif outline.by_id[name] in entry.groups:
+                yield Problem(at, f'"{name}" is the group that it is in. Name one of that group\'s tasks', "Cycle")
+    parents: dict[str, list[str]] = {task.id: [] for task in outline.tasks}
+    for task in outline.tasks:
+        parents[task.id] += (name for name in task.upstream if name in parents)
     order, cycles = _walk(parents)
     for cycle in cycles:
-        yield _cycle_problem(spec, ids.index[cycle[1]], cycle)
-    yield from _check_sources(spec, ids, parents, [] if cycles or partial else order)
+        yield _cycle_problem(outline.by_id[cycle[1]], cycle)
+    yield from _check_sources(outline, names, parents, [] if cycles or partial else order)
 
 
 def _walk(parents: Mapping[str, list[str]]) -> tuple[list[str], list[list[str]]]:
@@ -64,14 +73,14 @@ def _walk(parents: Mapping[str, list[str]]) -> tuple[list[str], list[list[str]]]
     return list(done), cycles
 
 
-def _cycle_problem(spec: DagSpec, index: int, cycle: list[str]) -> Problem:
+def _cycle_problem(entry: Entry, cycle: list[str]) -> Problem:
     fix = f'Remove "{cycle[0]}" from the upstream of "{cycle[1]}", or another of these links'
     if len(cycle) == 2:
         fix = "A task cannot be its own upstream"
     elif len(cycle) > 2 * _CYCLE_ENDS_SHOWN + 1:
         hidden = f"({len(cycle) - 2 * _CYCLE_ENDS_SHOWN} more)"
         cycle = [*cycle[:_CYCLE_ENDS_SHOWN], hidden, *cycle[-_CYCLE_ENDS_SHOWN:]]
-    return Problem(origin(spec, index, "upstream"), f"a cycle: {' -> '.join(cycle)}. {fix}", "Cycle")
+    return Problem(origin(entry, "upstream"), f"a cycle: {' -> '.join(cycle)}. {fix}", "Cycle")
 
 
 def for_each_parts(for_each: ForEach | None, at: FieldPath) -> Iterator[tuple[ForEach, FieldPath]]:
@@ -84,30 +93,35 @@ def for_each_parts(for_each: ForEach | None, at: FieldPath) -> Iterator[tuple[Fo
                 yield from for_each_parts(part, (*at, way, position))
 
 
-def _check_sources(spec: DagSpec, ids: _Ids, parents: Mapping[str, list[str]], order: list[str]) -> Iterator[Problem]:
+def _check_sources(
+    outline: Outline, names: _Names, parents: Mapping[str, list[str]], order: list[str]
+) -> Iterator[Problem]:
     """`order` is empty where the links are not to be trusted."""
-    uses: list[tuple[str, str, FieldPath]] = []
-    for index, task in enumerate(spec.resolved_tasks):
-        for part, at in for_each_parts(task.for_each, origin(spec, index, "for_each")):
+    uses: list[tuple[Entry, Entry, FieldPath]] = []
+    for entry in outline.entries:
+        for part, at in for_each_parts(outline.items[entry], origin(entry, "for_each")):
             if isinstance(part, str) and "{{" not in part and "{%" not in part:
-                fix = f"{{task: {part}}}" if part in ids.index else 'a list, {task: ID} or "{{ params.names }}"'
+                fix = f"{{task: {part}}}" if part in parents else 'a list, {task: ID} or "{{ params.names }}"'
                 yield Problem(at, f"a string here must be a template. Write {fix}", "InvalidForEach")
             elif isinstance(part, Items) and [] in (part.product, part.zip, part.concat):
                 yield Problem(at, "combines no sources. List at least one", "InvalidForEach")
-            elif isinstance(part, Items) and part.task in ids.index:
-                uses.append((task.id, str(part.task), (*at, "task")))
+            elif isinstance(part, Items) and part.task in outline.by_id:
+                uses.append((entry, outline.by_id[str(part.task)], (*at, "task")))
             elif isinstance(part, Items) and part.task:
-                yield ids.unknown(part.task, (*at, "task"), "InvalidForEach")
+                yield from names.unknown(part.task, (*at, "task"), "InvalidForEach")
     # Sets of sources are bit masks, so that one pass finds the sources above every task.
-    bits = {source: 1 << bit for bit, source in enumerate({source for _, source, _ in uses})}
+    bits = {source: 1 << bit for bit, source in enumerate({source.id for _, source, _ in uses})}
     above = dict.fromkeys(order if uses else (), 0)
     for name in above:
         for parent in parents[name]:
             above[name] |= above[parent] | bits.get(parent, 0)
-    for name, source, at in uses:
-        producer = spec.resolved_tasks[ids.index[source]]
-        if above and not above[name] & bits[source]:
-            yield Problem(at, f'"{source}" does not run before "{name}". Add it to upstream', "InvalidForEach")
-        elif above and producer.kinds and not has_xcoms(producer):
-            fix = "Set xcom: true on it" if producer.kind not in ("empty", "wait") else "Name a task that has a result"
-            yield Problem(at, f'"{source}" leaves no XComs. {fix}', "InvalidForEach")
+    for entry, source, at in uses if above else ():
+        producer = source.fields
+        if source.is_group:
+            message = f'"{source.id}" is a group. Name the task of it that has the items'
+            yield Problem(at, message + did_you_mean(next(iter(source.last), None)), "InvalidForEach")
+        elif not all(above[task] & bits[source.id] for task in entry.first or outline.tasks_in(entry)):
+            yield Problem(at, f'"{source.id}" does not run before "{entry.id}". Add it to upstream', "InvalidForEach")
+        elif producer.kinds and not has_xcoms(producer):
+            fix = "Set xcom: true on it" if producer.traits.has_xcoms else "Name a task that has a result"
+            yield Problem(at, f'"{source.id}" leaves no XComs. {fix}', "InvalidForEach")

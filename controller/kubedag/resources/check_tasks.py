@@ -4,23 +4,30 @@ from collections.abc import Collection, Iterator
 
 from pydantic.alias_generators import to_camel
 
+from kubedag.protocol.kinds import KINDS
 from kubedag.resources.check_pods import check_pod
 from kubedag.resources.dag import DagSpec
-from kubedag.resources.kinds import KINDS, PODLESS_KINDS
+from kubedag.resources.groups import Entry
+from kubedag.resources.kinds import MANIFEST_KINDS
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.task import Action, Task, TaskFields
 from kubedag.resources.values import listed
 
-_NO_RESULT = PODLESS_KINDS | {"notify"}
+_OF_GROUPS = {"id", "tasks", "defaults", "prefix_ids", "description", "upstream", "trigger_rule", "for_each"}
+_OF_GROUPS |= {"params", "allow_failure"}
+_MAX_ID = 250
 
 
 def actions(spec: DagSpec) -> Iterator[tuple[Action, FieldPath]]:
-    """The defaults, every task and every hook, each as it was written."""
+    """The defaults, every task, group and hook, each as it was written."""
     yield from _hooks(spec, ("spec",))
-    owners: list[tuple[TaskFields, FieldPath]] = [(spec.defaults, ("spec", "defaults"))]
-    for owner, at in owners + [(task, ("spec", "tasks", index)) for index, task in enumerate(spec.tasks)]:
-        yield owner, at
-        yield from _hooks(owner, at)
+    owners: list[tuple[TaskFields | None, FieldPath]] = [(spec.defaults, ("spec", "defaults"))]
+    for entry in spec.outline.entries:
+        owners += [(entry.written, entry.at), (entry.written.defaults, (*entry.at, "defaults"))]
+    for owner, at in owners:
+        if owner:
+            yield owner, at
+            yield from _hooks(owner, at)
 
 
 def _hooks(owner: DagSpec | TaskFields, at: FieldPath) -> Iterator[tuple[Action, FieldPath]]:
@@ -32,20 +39,22 @@ def _hooks(owner: DagSpec | TaskFields, at: FieldPath) -> Iterator[tuple[Action,
             yield hook, (*at, event, position)
 
 
-def origin(spec: DagSpec, index: int, field: str) -> FieldPath:
-    """Where a task's field was written: in the task, or in the defaults."""
-    is_inherited = field in spec.defaults.model_fields_set and field not in spec.tasks[index].model_fields_set
-    return ("spec", "defaults", to_camel(field)) if is_inherited else ("spec", "tasks", index, to_camel(field))
+def origin(entry: Entry, field: str) -> FieldPath:
+    """Where a task's field was written: in the task, or in the defaults of a group or of the Dag."""
+    if field in entry.written.model_fields_set or field not in entry.fields.model_fields_set:
+        return (*entry.at, to_camel(field))
+    for group in entry.groups:
+        if group.written.defaults and field in group.written.defaults.model_fields_set:
+            return (*group.at, "defaults", to_camel(field))
+    return ("spec", "defaults", to_camel(field))
 
 
 def has_xcoms(task: Task) -> bool:
-    if task.kind in ("empty", "wait"):
-        return False
-    return task.kind != "container" if task.xcom is None else task.xcom
+    return task.traits.has_xcoms and (task.traits.collects_xcoms if task.xcom is None else task.xcom)
 
 
 def check_tasks(spec: DagSpec, partial: Collection[int]) -> Iterator[Problem]:
-    """`partial` holds the tasks of which only some fields could be read."""
+    """`partial` holds the indexes in spec.tasks of those of which only some fields could be read."""
     for action, at in actions(spec):
         if len(action.kinds) > 1:
             yield Problem(at, f"has the kinds {listed(action.kinds)}. Keep one, or split it up", "InvalidKind")
@@ -54,19 +63,49 @@ def check_tasks(spec: DagSpec, partial: Collection[int]) -> Iterator[Problem]:
         if not isinstance(action, TaskFields):
             yield from _check_hook(action, at)
         yield from check_pod(action, at)
-    for index, task in enumerate(spec.resolved_tasks):
-        at = ("spec", "tasks", index)
-        if not task.kinds and index not in partial:
-            yield Problem(at, f"has no kind. Add one of {listed(KINDS, 'or')}, such as empty: {{}}", "InvalidKind")
-        if task.container and not task.image and index not in partial:
-            yield _no_image(at)
-        if len(task.kinds) == 1 and (task.branch or task.short_circuit):
-            yield from _check_decision(task, origin(spec, index, "branch" if task.branch else "short_circuit"))
+    for entry in spec.outline.entries:
+        yield from _check_place(entry)
+        yield from _check_group(entry) if entry.is_group else _check_task(entry, entry.at[2] in partial)
+
+
+def _check_place(entry: Entry) -> Iterator[Problem]:
+    if len(entry.id) > _MAX_ID:
+        yield Problem((*entry.at, "id"), f"has over {_MAX_ID} characters, with the ids of its groups. Shorten them")
+    if entry.fields.for_each is not None and (outer := entry.mapped_by) and outer is not entry:
+        message = (
+            f'the group "{outer.id}" around it already has a forEach, and items cannot have items of their own. '
+            "Combine the two with forEach: {product: [...]}, or `trigger` a Dag for each item"
+        )
+        yield Problem(origin(entry, "for_each"), message, "InvalidForEach")
+
+
+def _check_group(group: Entry) -> Iterator[Problem]:
+    for name in sorted(group.written.model_fields_set - _OF_GROUPS):
+        if name in MANIFEST_KINDS:
+            yield Problem(group.at, f"has both `tasks` and `{name}`. Keep one, or move it into a task", "InvalidKind")
+        else:
+            message = "does not apply to a group as a whole. Put it on one of its tasks, or under its `defaults`"
+            yield Problem((*group.at, to_camel(name)), message, "InvalidCombination")
+
+
+def _check_task(entry: Entry, is_partial: bool) -> Iterator[Problem]:
+    task, at = entry.fields, entry.at
+    if len(task.kinds) == 1 and (task.branch or task.short_circuit):
+        yield from _check_decision(task, origin(entry, "branch" if task.branch else "short_circuit"))
+    if is_partial:
+        return
+    if task.defaults or not task.prefix_ids:
+        name = "defaults" if task.defaults else "prefixIds"
+        yield Problem((*at, name), "applies only to a group, which has `tasks`", "InvalidCombination")
+    if not task.kinds:
+        yield Problem(at, f"has no kind. Add one of {listed(MANIFEST_KINDS, 'or')}, such as empty: {{}}", "InvalidKind")
+    if task.container and not task.image:
+        yield _no_image(at)
 
 
 def _check_hook(hook: Action, at: FieldPath) -> Iterator[Problem]:
     if not hook.kinds:
-        kinds = [kind for kind in KINDS if kind not in PODLESS_KINDS]
+        kinds = [kind for kind in MANIFEST_KINDS if KINDS[kind].has_pod]
         yield Problem(at, f"has no kind. Add one of {listed(kinds, 'or')}", "InvalidKind")
     if hook.container and not hook.image:
         yield _no_image(at)
@@ -79,7 +118,7 @@ def _no_image(at: FieldPath) -> Problem:
 def _check_decision(task: Task, at: FieldPath) -> Iterator[Problem]:
     if task.branch and task.short_circuit:
         yield Problem(at, "a task cannot be both a branch and a short circuit. Keep one", "InvalidCombination")
-    elif task.kind in _NO_RESULT:
+    elif not task.traits.can_decide:
         message = f"decides by the task's result, and `{task.kind}` has none. Use bash or python"
         yield Problem(at, message, "InvalidCombination")
     elif not has_xcoms(task):

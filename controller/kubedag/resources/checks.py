@@ -1,17 +1,19 @@
 """Finds everything that is wrong with a spec at once: its types, and what no schema can see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from kubedag.resources.check_graph import check_graph, for_each_parts
 from kubedag.resources.check_pods import check_resources, check_value_sources
 from kubedag.resources.check_tasks import check_tasks
-from kubedag.resources.dag import MAX_TASKS, DagSpec, Git
+from kubedag.resources.dag import DagSpec, Git
+from kubedag.resources.groups import TooLarge
 from kubedag.resources.parsing import MAX_PROBLEMS, M, parse, unstorable
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.requests import BackfillSpec, DagSourceSpec
 from kubedag.resources.schedule import ONCE, parse_schedule
+from kubedag.resources.task import MAX_TASKS, Task, TaskFields
 from kubedag.resources.values import Model, parse_moment
 
 SPEC: FieldPath = ("spec",)
@@ -42,11 +44,15 @@ def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None
         spec, _ = parse(DagSpec, _without(raw, faults), SPEC)
     if spec is None:
         return None, problems
-    if _inherited_items(spec) > _MAX_INHERITED:
+    if _inherited_items(spec.tasks, spec.defaults) > _MAX_INHERITED:
         message = (
             f"would give the tasks over {_MAX_INHERITED:,} list items in all. Move some to the tasks that need them"
         )
         return None, [*problems, Problem(("spec", "defaults"), message, "TooLarge")]
+    try:
+        _ = spec.outline
+    except TooLarge as error:
+        return None, [*problems, Problem(("spec", "tasks"), str(error), "TooLarge")]
     # What such a task seems to lack may be in the field that could not be read.
     partial = {int(fault[1]) for fault in faults if fault[:1] == ("tasks",) and len(fault) > 1}
     if any(fault[:1] == ("defaults",) for fault in faults):
@@ -55,11 +61,13 @@ def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None
     return spec, (problems + _as_written(list(dict.fromkeys(found)), raw))[:MAX_PROBLEMS]
 
 
-def _inherited_items(spec: DagSpec) -> int:
+def _inherited_items(tasks: Sequence[Task], defaults: TaskFields | None, each: int = 0) -> int:
     """Each task gets its own copy of these, so a small manifest could ask for a great deal of work."""
-    defaults = spec.defaults
-    sources = sum(1 for _ in for_each_parts(defaults.for_each, ()))
-    return len(spec.tasks) * (len(defaults.upstream) + len(defaults.env) + len(defaults.params) + sources)
+    if defaults:
+        sources = sum(1 for _ in for_each_parts(defaults.for_each, ()))
+        each += len(defaults.upstream) + len(defaults.env) + len(defaults.params) + sources
+    inner = (_inherited_items(task.tasks, task.defaults, each + len(task.params)) for task in tasks if task.tasks)
+    return len(tasks) * each + sum(inner)
 
 
 def _without(raw: dict[str, Any], faults: set[FieldPath]) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from kubedag.resources.kinds import KINDS
+from kubedag.resources.kinds import MANIFEST_KINDS
+from kubedag.resources.task import MAX_TASKS
 from kubedag.resources.values import Json, Model, OneOf, listed
 
 OPEN: Json = {"x-kubernetes-preserve-unknown-fields": True}
@@ -12,6 +13,11 @@ MAX_TASKS_FOR_CEL = 25
 # A structural schema allows a field one type only. The controller checks these.
 _SEVERAL_SHAPES = {"onFailure", "onRetry", "onSuccess", "forEach"}
 _LIST_KEYS = {"tasks": "id", "conditions": "type"}
+# A structural schema cannot refer to itself, so the controller checks what is inside a group.
+_OF_GROUPS: Json = {
+    "tasks": {"type": "array", "minItems": 1, "maxItems": MAX_TASKS, "items": {"type": "object"} | OPEN},
+    "defaults": {"type": "object"} | OPEN,
+}
 # A default would be written into each task, and would then override the Dag's `defaults`.
 _DROPPED = {"default", "title", "$defs"}
 
@@ -22,7 +28,7 @@ def structural_schema(model: type[Model]) -> Json:
 
 
 def _convert(schema: Json, definitions: Json, field: str = "") -> Json:
-    described: Json = {"description": " ".join(schema["description"].split())} if "description" in schema else {}
+    described = _described(schema)
     if field in _SEVERAL_SHAPES:
         return described | OPEN
     if field == "retryBackoff":
@@ -52,10 +58,17 @@ def _convert(schema: Json, definitions: Json, field: str = "") -> Json:
         if field in _LIST_KEYS:
             result |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [_LIST_KEYS[field]]}
     if "properties" in result:
-        result["properties"] = {name: _convert(each, definitions, name) for name, each in schema["properties"].items()}
+        properties = schema["properties"]
+        if schema["title"] == "Task":
+            properties = properties | {name: _described(properties[name]) | each for name, each in _OF_GROUPS.items()}
+        result["properties"] = {name: _convert(each, definitions, name) for name, each in properties.items()}
         if rules := _rules(schema["title"]):
             result["x-kubernetes-validations"] = rules
     return result
+
+
+def _described(schema: Json) -> Json:
+    return {"description": " ".join(schema["description"].split())} if "description" in schema else {}
 
 
 def _rules(model: str) -> list[Json]:
@@ -65,7 +78,9 @@ def _rules(model: str) -> list[Json]:
         if group.__name__ == model
     ]
     if model == "TaskFields":
-        rules.append({"rule": f"{_count(KINDS)} <= 1", "message": f"give at most one of {listed(KINDS)}"})
+        rules.append(
+            {"rule": f"{_count(MANIFEST_KINDS)} <= 1", "message": f"give at most one of {listed(MANIFEST_KINDS)}"}
+        )
     if model == "Wait":
         rules.append({"rule": "has(self.dag) || !has(self.task)", "message": "task needs dag"})
     if model == "DagSpec":
@@ -75,9 +90,9 @@ def _rules(model: str) -> list[Json]:
 
 
 def _one_kind_a_task() -> Json:
-    can_inherit = f"has(self.defaults) && {_count(KINDS, 'self.defaults')} > 0"
-    is_right = f"[{_count(KINDS, 't')}].all(n, n == 1 || n == 0 && {can_inherit})"
-    advice = f"needs exactly one kind of {listed(KINDS)}"
+    can_inherit = f"has(self.defaults) && {_count(MANIFEST_KINDS, 'self.defaults')} > 0"
+    is_right = f"[{_count([*MANIFEST_KINDS, 'tasks'], 't')}].all(n, n == 1 || n == 0 && {can_inherit})"
+    advice = f"needs exactly one kind of {listed(MANIFEST_KINDS)}, or tasks of its own"
     return {
         "rule": f"size(self.tasks) > {MAX_TASKS_FOR_CEL} || self.tasks.all(t, {is_right})",
         "message": f"each task {advice}",

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from kubedag.resources.task import Hooks, Task, TaskFields
+from kubedag.resources.groups import Outline
+from kubedag.resources.task import MAX_TASKS, Hooks, Task, TaskFields
 from kubedag.resources.values import Duration, Id, Json, Model, Moment, Name, OneOf, Quantity, Timezone
 
-MAX_TASKS = 10_000
 PAUSED_ANNOTATION = "kubedag.dev/paused"
 
 
@@ -46,11 +46,13 @@ class Workspace(Model):
     """The new claim's storage class."""
     access_mode: Literal["ReadWriteOnce", "ReadWriteMany"] = "ReadWriteOnce"
     """The new claim's access mode. With ReadWriteOnce, the default, a run's tasks share a node."""
+    keep: Duration = 3 * 86400
+    """How long a failed run's claim stays, so that cleared tasks find their files. 3d by default."""
 
 
 class History(Model):
     runs: int = Field(1000, ge=1, le=10_000_000)
-    """How many finished runs the database keeps, with their XComs and logs. 1000 by default."""
+    """How many finished runs the database keeps, the latest by logical date. 1000 by default."""
     max_age: Duration | None = None
     """Also drops runs that ended longer ago than this."""
     dag_runs: int = Field(10, ge=0, le=1000)
@@ -66,6 +68,8 @@ class DagSpec(Model):
     """Who answers for it."""
     dag_id: Id | None = None
     """The id that tasks and other Dags know it by, where Kubernetes would refuse that as a name."""
+    rules: Literal["kubedag", "airflow"] | None = None
+    """Whose rules to follow where the two differ. By default airflow if it has an `airflow` task, else kubedag."""
     schedule: str | None = Field(None, max_length=1000)
     """A cron (or several, joined by `;`), a preset such as @daily, or a duration (90m). Absent: manual runs only."""
     timetable: Literal["interval", "trigger"] = "interval"
@@ -111,7 +115,7 @@ class DagSpec(Model):
     defaults: TaskFields = TaskFields.model_construct()
     """Any task field, for the tasks that do not set it."""
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
-    """The tasks. Each has an id and exactly one kind."""
+    """The tasks. Each has an id, and exactly one kind or `tasks` of its own."""
 
     def is_started_by(self, updated: Collection[str]) -> bool:
         """`updated` are some of `assets`."""
@@ -127,5 +131,14 @@ class DagSpec(Model):
         )
 
     @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.tasks, self.defaults)
+
+    @property
     def resolved_tasks(self) -> list[Task]:
-        return [task.with_defaults(self.defaults) for task in self.tasks]
+        """With no groups left, and with their defaults."""
+        return self.outline.tasks
+
+    @cached_property
+    def has_airflow_rules(self) -> bool:
+        return self.rules == "airflow" if self.rules else any(task.airflow for task in self.resolved_tasks)

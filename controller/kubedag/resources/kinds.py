@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from kubedag.protocol.kinds import KINDS
 from kubedag.resources.values import Dialect, Duration, Id, Json, Model, OneOf
 
 
@@ -19,7 +20,7 @@ class Python(OneOf):  # type: ignore[no-redef]  # the pydantic plugin adds a **k
     callable: str | None = Field(None, pattern=r"^[^:\s]+:[^:\s]+$")
     """package.module:function, from the image or the Dag's code."""
     kwargs: Json = {}
-    """Further arguments for the function. Strings are templates."""
+    """Further arguments for the function. Strings are templates, and a lone expression keeps its type."""
 
 
 class Container(Model):
@@ -80,9 +81,9 @@ class Trigger(Model):
     dag: Id
     """The Dag to start, in this namespace."""
     conf: Json = {}
-    """The new run's conf. Strings are templates."""
+    """The new run's conf. Strings are templates, and a lone expression keeps its type."""
     logical_date: str | None = None
-    """The new run's logical date, by default now. A template."""
+    """The new run's logical date. By default this run's, or now under `rules: airflow`. A template."""
     wait: bool = False
     """Waits for the new run, and fails if it fails."""
 
@@ -98,8 +99,7 @@ class Notify(Model):
     """For email: the recipients."""
 
 
-KINDS = ("empty", "bash", "python", "container", "operator", "airflow", "wait", "trigger", "notify")
-PODLESS_KINDS = frozenset({"empty", "wait", "trigger"})
+MANIFEST_KINDS = tuple(name for name, kind in KINDS.items() if kind.is_in_manifests)
 
 
 def as_list(value: Any) -> Any:

@@ -1,14 +1,27 @@
 """A task of a Dag, the hooks that follow it, and how `defaults` reach it."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from kubedag.resources.kinds import KINDS, Airflow, Container, Empty, Notify, Operator, Python, Trigger, Wait, as_list
+from kubedag.protocol.kinds import KINDS, Kind
+from kubedag.resources.kinds import (
+    MANIFEST_KINDS,
+    Airflow,
+    Container,
+    Empty,
+    Notify,
+    Operator,
+    Python,
+    Trigger,
+    Wait,
+    as_list,
+)
 from kubedag.resources.merge import merge
 from kubedag.resources.values import Duration, Id, Json, Model, Name, OneOf
 
+MAX_TASKS = 10_000
 MAX_WIDTH = 20_000
 WEEK = 7 * 86400
 
@@ -27,7 +40,7 @@ TriggerRule = Literal[
     "none_skipped",
     "always",
 ]
-# A colon marks the tasks that the engine adds to a run, such as hooks.
+# The ids of hooks have a colon, so that no task's can be the same.
 TaskId = Annotated[str, Field(min_length=1, max_length=250, pattern=r"^[^\x00-\x1f:/]+$")]
 
 
@@ -72,7 +85,7 @@ class Items(OneOf):
     product: list["ForEach"] | None = None
     """One item for each combination of these sources."""
     zip: list["ForEach"] | None = None
-    """One item for each position that all of these sources have."""
+    """One item for each position of these sources. They must be equally long, except under `rules: airflow`."""
     concat: list["ForEach"] | None = None
     """The items of these sources, one source after the other."""
 
@@ -120,7 +133,7 @@ class Action(Model):
     secret_variables: list[Id] = []
     """The secret Variables that the task gets."""
     image: str | None = Field(None, min_length=1)
-    """The image to run in. By default kubedag's own, which has bash and Python. For `container`, a template."""
+    """The image to run in. By default kubedag's own, which has bash and Python. A template."""
     env: list[EnvVar] = []
     """Environment variables, as in a container."""
     env_from: list[Json] = []
@@ -138,6 +151,10 @@ class Action(Model):
     def kind(self) -> str:
         return self.kinds[0]
 
+    @cached_property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
+
 
 Hooks = Annotated[list[Action], BeforeValidator(as_list), Field(max_length=8)]
 
@@ -154,9 +171,11 @@ class TaskFields(Action):
     description: str | None = None
     """What the task is for."""
     upstream: list[TaskId] = []
-    """The tasks that come before this one."""
-    trigger_rule: TriggerRule = "all_success"
-    """What the upstream tasks must have done for this one to run. By default all_success."""
+    """The tasks and groups that come before this one."""
+    trigger_rule: TriggerRule | None = None
+    """What the upstream tasks must have done for this one to run. By default all_success, but see `role`."""
+    allow_failure: bool = False
+    """Its failure does not fail the run, or hold back the tasks after it."""
     retries: int = Field(0, ge=0, le=10_000)
     """How often to try again after a failure."""
     retry_delay: Duration = 300
@@ -182,13 +201,13 @@ class TaskFields(Action):
     sensor: Sensor | None = None
     """Repeats the task until its script exits 0 or its function returns something true."""
     for_each: ForEach | None = None
-    """Runs the task once for each `item` of a list, of an upstream XCom ({task, key}) or of a template."""
+    """Runs the task or group once for each `item` of a list, of an upstream XCom ({task, key}) or of a template."""
     outlets: list[Id] = []
     """The assets that the task updates when it succeeds."""
     group: str | None = None
     """The box that the task is drawn in."""
     role: Literal["setup", "teardown"] | None = None
-    """A teardown is spared by skips and does not decide the run's state."""
+    """A teardown runs once its setup has succeeded, whatever becomes of the work between them or of the run."""
     xcom: bool | None = None
     """Whether to collect XComs. By default true, but false for `container`."""
     on_failure: Hooks = []
@@ -198,14 +217,15 @@ class TaskFields(Action):
     on_success: Hooks = []
     """What to run when the task has succeeded."""
 
+    @property
+    def rule(self) -> TriggerRule:
+        return self.trigger_rule or ("all_done_setup_success" if self.role == "teardown" else "all_success")
 
-class Task(TaskFields):
-    id: TaskId
-    """The task's name, unique in its Dag."""
-
-    def with_defaults(self, defaults: TaskFields) -> "Task":
+    def with_defaults(self, defaults: "TaskFields") -> Self:
         """Mappings and `env` merge with the defaults. Any other field that the task sets replaces its default."""
-        inherited = defaults.model_fields_set - (set(KINDS) if self.kinds else set())
+        inherited = defaults.model_fields_set - (set(MANIFEST_KINDS) if self.kinds else set())
+        if self.role == "teardown":  # a rule that is meant for the work would keep the teardown from running
+            inherited.discard("trigger_rule")
         if not inherited:
             return self
         fields = {name: getattr(defaults, name) for name in inherited}
@@ -214,4 +234,15 @@ class Task(TaskFields):
             fields[name] = merge(getattr(defaults, name), getattr(self, name))
         if "env" in inherited:
             fields["env"] = list({variable.name: variable for variable in defaults.env + self.env}.values())
-        return Task.model_construct(**fields)
+        return cast(Self, self.model_construct(**fields))
+
+
+class Task(TaskFields):
+    id: TaskId
+    """The task's name, unique in its Dag or its group."""
+    tasks: list["Task"] | None = Field(None, min_length=1, max_length=MAX_TASKS)
+    """In place of a kind: makes it a group of these tasks. With forEach, each item goes through them by itself."""
+    defaults: TaskFields | None = None
+    """For a group: any task field, for those of its tasks that do not set it."""
+    prefix_ids: bool = True
+    """For a group: its tasks have the ids GROUP.TASK. With false they keep their own."""

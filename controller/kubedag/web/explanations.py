@@ -37,7 +37,7 @@ async def explain(context: RequestContext, run: Row[Any], task_id: str | None) -
         above = [
             f"{each} ({rows[each]['state']})" for each in spec.upstream if rows.get(each, {}).get("state") in states
         ]
-        cause = f"its upstream is {', '.join(above[:_SHOWN])}, and its rule is {spec.trigger_rule}" if above else ""
+        cause = f"its upstream is {', '.join(above[:_SHOWN])}, and its rule is {spec.rule}" if above else ""
         return [_sentence(f"Task {task_id} has the state {row['state']}", cause)]
 
     return await context.read(query)

@@ -35,7 +35,7 @@ async def source_of(context: RequestContext, namespace: str, shown: Shown, pinne
         lambda _: yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
     )
     source = Source(version=shown.version.hash, manifest=text, files=[])
-    if path := next((task.airflow.file for task in shown.version.spec.tasks if task.airflow), None):
+    if path := next((task.airflow.file for task in shown.version.spec.resolved_tasks if task.airflow), None):
         try:
             code = await _code(context, namespace, shown, pinned)
             content = await context.read(lambda _: _file(code, posixpath.normpath(path)))
