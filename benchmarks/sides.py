@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from kubedag.agent import result
+from kubedag.protocol import result
 from kubedag.resources.values import API_VERSION, Json
 from tests.e2e.support.environment import IMAGE
 from tests.e2e.support.kube import RESTRICTED, Kube, condition

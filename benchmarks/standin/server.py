@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import orjson
 from aiohttp import web
 
-from kubedag.agent import result
+from kubedag.protocol import result
 from kubedag.resources.catalog import RESOURCES
 from kubedag.resources.values import API_VERSION, GROUP, VERSION
 

@@ -10,9 +10,9 @@ import threading
 import time
 from pathlib import Path
 
-from kubedag.agent import places, result
 from kubedag.agent.layout import lay_out
 from kubedag.engine.ports.outcomes import outcome_of
+from kubedag.protocol import paths, result
 
 CONTEXT = {
     "dag_id": "sales",
@@ -123,11 +123,11 @@ class Pod:
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
             **part.env,
-            places.ENV_XCOM: str(self.folder / places.XCOM),
-            places.ENV_FOLDER: str(self.folder),
-            places.ENV_TOKEN_FILE: str(self.root / ("token" if part.needs_token else "absent")),
-            places.ENV_SECRETS_FOLDER: str(self.root / ("secrets" if part.needs_secrets else "absent")),
-            places.ENV_TERMINATION_LOG: str(self.root / f"{name}.message"),
+            paths.ENV_XCOM: str(self.folder / paths.XCOM),
+            paths.ENV_FOLDER: str(self.folder),
+            paths.ENV_TOKEN_FILE: str(self.root / ("token" if part.needs_token else "absent")),
+            paths.ENV_SECRETS_FOLDER: str(self.root / ("secrets" if part.needs_secrets else "absent")),
+            paths.ENV_TERMINATION_LOG: str(self.root / f"{name}.message"),
             **(self.env if name == "main" else {}),
         }
         (self.root / f"{name}.message").touch()

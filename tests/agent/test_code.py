@@ -43,7 +43,7 @@ def test_code_keeps_its_inner_links_and_is_open_to_the_tasks_user(tmp_path):
     ],
 )
 def test_an_archive_cannot_leave_its_folder_or_pass_its_limit(tmp_path, monkeypatch, entries):
-    monkeypatch.setattr(archive, "MAX_BYTES", 100)
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(BadCode):
         archive.unpack(packed(*entries), str(tmp_path / "code"))
     assert os.listdir(tmp_path) == ["code"]

@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from kubedag.agent import archive, xcom
-from kubedag.agent import result as results
 from kubedag.agent.errors import BadCode, BadXCom
+from kubedag.protocol import result as results
 
 
 def test_a_result_with_too_many_or_too_long_keys_is_refused_on_both_sides():
@@ -23,7 +23,7 @@ def test_a_result_with_too_many_or_too_long_keys_is_refused_on_both_sides():
 
 
 def test_code_is_unpacked_only_up_to_its_limit_of_entries(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_ENTRIES", 5)
+    monkeypatch.setattr(archive, "MAX_ARCHIVE_ENTRIES", 5)
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as files:
         for number in range(20):
             files.addfile(tarfile.TarInfo(str(number)), io.BytesIO())

@@ -10,11 +10,12 @@ from binascii import b2a_base64, crc32
 import numpy
 import pytest
 
-from kubedag.agent import result, xcom
+from kubedag.agent import xcom
 from kubedag.agent.api import Api
 from kubedag.agent.errors import BadXCom
-from kubedag.agent.result import Result
 from kubedag.engine.ports.outcomes import outcome_of
+from kubedag.protocol import result
+from kubedag.protocol.result import Result
 from tests.agent.harness import bash, python, values, wait_until
 
 FULL = Result("not_yet", "한글", reason="Poked", xcoms={"z": b'{"b":1,"a":%d}' % 10**30}, skips=["a"], again_at=5.5)

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from kubedag.agent import places
+from kubedag.protocol import paths
 from tests.agent.harness import bash, job_of, python, values, wait_until
 
 SHELLS = [shell for shell in ("sh", "bash", "dash", "busybox") if shutil.which(shell)]
@@ -123,7 +123,7 @@ def test_the_sidecar_reports_a_main_that_was_killed_with_what_it_had_pushed(pod)
 
 def test_main_does_not_hang_or_run_when_the_sidecar_has_died(bare_pod):
     sidecar = bare_pod.plan(bash("echo ran")).start("sidecar")
-    wait_until((bare_pod.folder / places.PIPES).exists)
+    wait_until((bare_pod.folder / paths.PIPES).exists)
     sidecar.terminate()
     sidecar.wait(60)
     bare_pod.start("main")
@@ -149,7 +149,7 @@ def test_a_large_script_and_the_dags_code_come_from_the_task_api(pod):
 
 def test_a_native_sidecar_collects_a_containers_files_on_sigterm(pod):
     sidecar = pod.plan(job_of("container", {})).start("sidecar")
-    wait_until((pod.folder / places.XCOM).exists)
+    wait_until((pod.folder / paths.XCOM).exists)
     pod.start("main", ["sh", "-c", "echo '[1]' >$KUBEDAG_XCOM/return.json"]).wait(60)
     sidecar.terminate()
     assert values(pod.outcome()) == {"return_value": [1]}

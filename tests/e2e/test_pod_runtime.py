@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from kubedag.agent import result
 from kubedag.engine.ports.runtime import Verdict
 from kubedag.kube.client import Client
 from kubedag.kube.config import Config
@@ -15,6 +14,7 @@ from kubedag.kube.pods.builder import build_pod
 from kubedag.kube.pods.cleanup import _strip_finalizer, release_pods
 from kubedag.kube.pods.cleanup_throttle import STARTING_PODS
 from kubedag.kube.pods.runtime import PodRuntime
+from kubedag.protocol import result
 from tests.kube.pods.attempts import bash, container
 
 from .support.dags import status

@@ -5,11 +5,11 @@ import base64
 
 import pytest
 
-from kubedag.agent.archive import MAX_ARCHIVE_BYTES
 from kubedag.engine import task_calls
 from kubedag.engine.ports.configmap_code import archive_of, config_maps_of
 from kubedag.engine.ports.runtime import Refused
 from kubedag.engine.variables import MAX_KEY, MAX_VALUE
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from kubedag.resources.checks import check_dag
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from kubedag.agent import result as results
 from kubedag.engine.ports.outcomes import outcome_of
+from kubedag.protocol import result as results
 from tests.engine import world as scripted
 from tests.engine.conftest import scenario
 from tests.engine.world import task

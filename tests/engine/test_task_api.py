@@ -6,10 +6,11 @@ import random
 
 import pytest
 
-from kubedag.agent.api import MAX_REQUEST_BYTES, Api
+from kubedag.agent.api import Api
 from kubedag.agent.errors import ApiError
 from kubedag.engine import variables
 from kubedag.engine.task_api.server import MAX_STRANGERS, serve_tasks
+from kubedag.protocol.limits import MAX_REQUEST_BYTES
 from tests.engine.world import NS, task
 
 

@@ -6,16 +6,15 @@ import json
 import os
 import time
 
-from kubedag.agent import places
 from kubedag.agent.errors import ApiError
+from kubedag.protocol import paths
+from kubedag.protocol.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
     from typing import Any
 
-MAX_REQUEST_BYTES = 4 * 2**20
-MAX_UPLOAD_BYTES = 48 * 2**20
 PATIENCE = 600
 _TELL_SECONDS = 0.2  # which each task loses where a network policy drops its packets
 
@@ -30,8 +29,8 @@ class Api:
 
     @classmethod
     def from_environment(cls, patience: float = PATIENCE) -> Api:
-        token_file = os.environ.get(places.ENV_TOKEN_FILE, places.TOKEN_FILE)
-        return cls(os.environ[places.ENV_API], os.environ[places.ENV_ATTEMPT], token_file, patience)
+        token_file = os.environ.get(paths.ENV_TOKEN_FILE, paths.TOKEN_FILE)
+        return cls(os.environ[paths.ENV_API], os.environ[paths.ENV_ATTEMPT], token_file, patience)
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Rides out a restart of the controller, which is safe because every method is idempotent."""

@@ -9,10 +9,7 @@ import tarfile
 import zlib
 
 from kubedag.agent.errors import BadCode
-
-MAX_ARCHIVE_BYTES = 32 * 2**20  # packed
-MAX_BYTES = 512 * 2**20
-MAX_ENTRIES = 50_000
+from kubedag.protocol.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 
 
 def unpack(data: bytes, target: str) -> None:
@@ -32,8 +29,8 @@ def _extract(archive: tarfile.TarFile, root: str) -> None:
     size, links = 0, []
     for count, member in enumerate(archive, 1):
         size += member.size
-        if size > MAX_BYTES or count > MAX_ENTRIES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES >> 20} MiB or {MAX_ENTRIES:,} files")
+        if size > MAX_UNPACKED_BYTES or count > MAX_ARCHIVE_ENTRIES:
+            raise ValueError(f"it is over the limit of {MAX_UNPACKED_BYTES >> 20} MiB or {MAX_ARCHIVE_ENTRIES:,} files")
         path = _inside(root, member.name, member.name)
         os.makedirs(path if member.isdir() else os.path.dirname(path), exist_ok=True)
         if member.issym():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubedag.agent import places
+from kubedag.protocol import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,5 +24,5 @@ def task_environment(job: Mapping[str, Any], folder: str) -> dict[str, str]:
     context = job["context"]
     env = {name: str(context[key]) for name, key in EXPORTED.items() if context.get(key)}
     if job["xcom"] or job["kind"] != "container":
-        env[places.ENV_XCOM] = f"{folder}/{places.XCOM}"
+        env[paths.ENV_XCOM] = f"{folder}/{paths.XCOM}"
     return env

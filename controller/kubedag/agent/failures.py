@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from kubedag.agent import result
 from kubedag.agent.errors import Problem
+from kubedag.protocol import result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ import os
 import stat
 import time
 
-from kubedag.agent import places, result, xcom
+from kubedag.agent import xcom
 from kubedag.agent.errors import BadXCom
-from kubedag.agent.result import Result
+from kubedag.protocol import paths, result
+from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 class Folder:
     def __init__(self, path: str | None = None) -> None:
-        self.path = path or os.environ.get(places.ENV_FOLDER, places.FOLDER)
+        self.path = path or os.environ.get(paths.ENV_FOLDER, paths.FOLDER)
 
     def __truediv__(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -25,7 +26,7 @@ class Folder:
     def prepare(self) -> None:
         mask = os.umask(0)
         # The startup probe looks for the last of these.
-        for name in (places.PUSHED, places.XCOM):
+        for name in (paths.PUSHED, paths.XCOM):
             os.makedirs(self / name, exist_ok=True)
         os.umask(mask)
 
@@ -40,18 +41,18 @@ class Folder:
 
     def push(self, key: str, data: bytes) -> str:
         # A key is not always a valid file name. These names sort in the order of the pushes.
-        name = f"{places.PUSHED}/{time.monotonic_ns():020}-{os.urandom(4).hex()}"
+        name = f"{paths.PUSHED}/{time.monotonic_ns():020}-{os.urandom(4).hex()}"
         return self.write(name, b"%s\n%s" % (key.encode(), data))
 
     def remove(self, path: str) -> None:
         os.unlink(path)
 
     def write_report(self, report: Result) -> None:
-        self.write(places.REPORT, result.encode(report))
+        self.write(paths.REPORT, result.encode(report))
 
     def read_report(self) -> Result | None:
         try:
-            return result.decode(_read(self / places.REPORT, result.MAX_LINE_BYTES))
+            return result.decode(_read(self / paths.REPORT, result.MAX_LINE_BYTES))
         except OSError:
             return None
 
@@ -68,7 +69,7 @@ class Folder:
             line = result.encode(Result(result.FAILED, "The XComs and skipped tasks are too large", reason="BadXCom"))
         # A full volume must not cost the result, which is also sent on from memory.
         try:  # noqa: SIM105
-            self.write(places.RESULT, line)
+            self.write(paths.RESULT, line)
         except OSError:
             pass
         return line
@@ -95,13 +96,13 @@ class Folder:
     def _files(self) -> Iterator[tuple[str, bytes]]:
         limit = result.MAX_XCOM_BYTES + 1
         try:
-            for name in _names(self / places.XCOM):
+            for name in _names(self / paths.XCOM):
                 if name.endswith(".json"):
                     # return.json is what images made for Airflow's KubernetesPodOperator write.
                     key = xcom.RETURN_VALUE if name == "return.json" else name[: -len(".json")]
-                    yield key, _read(self / f"{places.XCOM}/{name}", limit)
-            for name in _names(self / places.PUSHED):
-                head, _, data = _read(self / f"{places.PUSHED}/{name}", limit).partition(b"\n")
+                    yield key, _read(self / f"{paths.XCOM}/{name}", limit)
+            for name in _names(self / paths.PUSHED):
+                head, _, data = _read(self / f"{paths.PUSHED}/{name}", limit).partition(b"\n")
                 yield head.decode(errors="replace"), data
         except OSError as error:
             raise BadXCom(f"An XCom must be a plain file that any user can read: {error}") from None

@@ -13,10 +13,11 @@ import subprocess
 import tarfile
 from urllib.parse import urlsplit
 
-from kubedag.agent import archive, places, xcom
+from kubedag.agent import xcom
 from kubedag.agent.errors import BadCode
 from kubedag.agent.secrets import read_mount
 from kubedag.agent.session import Session
+from kubedag.protocol import limits, paths
 
 _CREDENTIAL_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$KUBEDAG_GIT_USER" "$KUBEDAG_GIT_PASSWORD"; }; f'
 
@@ -60,7 +61,7 @@ class Repository:
         plain = f"{self._env['GIT_DIR']}/files.tar"
         self._git("archive", f"--output={plain}", f"{self.commit}:{folder}")
         too_large = BadCode("The Dag's code is over 32 MiB when packed. Set git.path to a smaller folder")
-        if os.path.getsize(plain) > archive.MAX_BYTES:
+        if os.path.getsize(plain) > limits.MAX_UNPACKED_BYTES:
             raise too_large
         buffer = io.BytesIO()
         compressor = gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=6, mtime=0)
@@ -68,7 +69,7 @@ class Repository:
             for member in source:
                 member.mtime = 0
                 target.addfile(member, source.extractfile(member) if member.isfile() else None)
-        if buffer.tell() > archive.MAX_ARCHIVE_BYTES:
+        if buffer.tell() > limits.MAX_ARCHIVE_BYTES:
             raise too_large
         return buffer.getvalue()
 
@@ -88,7 +89,7 @@ def _environment(session: Session, url: str) -> dict[str, str]:
         raise BadCode("Fetching the Dag's code needs git, which is not installed")
     session.mask(urlsplit(url).password or "")
     env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
-    folder = f"{session.secrets.folder}/{places.GIT}"
+    folder = f"{session.secrets.folder}/{paths.GIT}"
     secret = read_mount(folder)
     if "password" in secret:
         session.mask(secret["password"])

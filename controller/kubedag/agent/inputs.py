@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 import os
 
-from kubedag.agent import places
 from kubedag.agent.errors import BadCode
+from kubedag.protocol import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kubedag.agent.api import Api
     from kubedag.agent.folder import Folder
-    from kubedag.agent.job import Job
+    from kubedag.protocol.job import Job
 
 
 def load_job(api: Api) -> Job:
-    text = os.environ.pop(places.ENV_JOB, None)
+    text = os.environ.pop(paths.ENV_JOB, None)
     job: Job = json.loads(text) if text else api.call("job")
     return job
 
@@ -30,8 +30,8 @@ def fetch_code(job: Job, api: Api, folder: Folder) -> str | None:
 
     from kubedag.agent.archive import unpack
 
-    unpack(a2b_base64(api.call("code_get", digest=code["archive"])), folder / places.CODE)
-    return folder / places.CODE
+    unpack(a2b_base64(api.call("code_get", digest=code["archive"])), folder / paths.CODE)
+    return folder / paths.CODE
 
 
 def enter_code(code: str | None) -> None:
@@ -40,4 +40,4 @@ def enter_code(code: str | None) -> None:
             os.chdir(code)
         except OSError as error:
             raise BadCode(f"The Dag's code is not at {code}: {error.strerror}") from None
-        os.environ[places.ENV_CODE] = code
+        os.environ[paths.ENV_CODE] = code

@@ -8,9 +8,9 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from kubedag.agent import places, result
 from kubedag.agent.library import library_files
 from kubedag.agent.wrappers import read_wrapper
+from kubedag.protocol import paths, result
 
 SIDECAR_DEADLINE = 120
 
@@ -20,21 +20,21 @@ _PYTHON_START = f"""\
 import os, sys, time, _signal
 _signal.signal(15, lambda *_: os._exit(143))
 sys.path[:] = filter(None, sys.path)
-folder = os.environ.get("{places.ENV_FOLDER}", "{places.FOLDER}")
+folder = os.environ.get("{paths.ENV_FOLDER}", "{paths.FOLDER}")
 """
 _PYTHON_WAIT = f"""\
 deadline = time.monotonic() + {SIDECAR_DEADLINE}
-while not os.path.exists(folder + "/{places.PIPES}"):
+while not os.path.exists(folder + "/{paths.PIPES}"):
     if time.monotonic() > deadline:
-        with open(os.environ.get("{places.ENV_TERMINATION_LOG}", "{places.TERMINATION_LOG}"), "wb") as log:
+        with open(os.environ.get("{paths.ENV_TERMINATION_LOG}", "{paths.TERMINATION_LOG}"), "wb") as log:
             log.write({result.encode(_NO_SIDECAR)!r})
         sys.exit(125)
     time.sleep(0.005)
 """
 _PYTHON_UNPACK = f"""\
 import binascii
-with open(folder + "/{places.LIBRARY}", "wb") as archive:
-    archive.write(binascii.a2b_base64(os.environ.pop("{places.ENV_LIBRARY}")))
+with open(folder + "/{paths.LIBRARY}", "wb") as archive:
+    archive.write(binascii.a2b_base64(os.environ.pop("{paths.ENV_LIBRARY}")))
 """
 
 
@@ -49,7 +49,7 @@ def python(*, with_sidecar: bool, with_library: bool) -> list[str]:
     elif with_library:
         source += _PYTHON_UNPACK
     if with_library:
-        source += f'sys.path.insert(0, folder + "/{places.LIBRARY}")\n'
+        source += f'sys.path.insert(0, folder + "/{paths.LIBRARY}")\n'
     mode = "with_sidecar" if with_sidecar else "alone"
     return ["python3", "-u", "-c", f"{source}from kubedag.agent.pod import {mode}; {mode}()"]
 

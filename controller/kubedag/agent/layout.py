@@ -11,8 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from kubedag.agent import launchers, places
+from kubedag.agent import launchers
 from kubedag.agent.environment import EXPORTED, task_environment
+from kubedag.protocol import paths
 
 # The kernel takes at most 128 KiB in one variable.
 MAX_INLINE_BYTES = 96 * 1024
@@ -20,7 +21,7 @@ MAX_INLINE_BYTES = 96 * 1024
 OWN_IMAGE_KINDS = frozenset({"notify", "git"})
 # Until it passes, the SIGTERM that tells a native sidecar of the end of `main` could be lost.
 STARTUP_PROBE = {
-    "exec": {"command": ["test", "-d", f"{places.FOLDER}/{places.XCOM}"]},
+    "exec": {"command": ["test", "-d", f"{paths.FOLDER}/{paths.XCOM}"]},
     "periodSeconds": 1,
     "timeoutSeconds": 5,
     "failureThreshold": 120,
@@ -33,7 +34,7 @@ class Part:
 
     command: list[str] | None  # None: the task's own `container.command` and `args`
     env: dict[str, str] = field(default_factory=dict)
-    needs_token: bool = False  # the projected token, at places.TOKEN_FILE
+    needs_token: bool = False  # the projected token, at paths.TOKEN_FILE
     needs_secrets: bool = False  # each of Layout.secrets
 
 
@@ -52,7 +53,7 @@ class Layout:
     main: Part
     sidecar: Part | None = None  # in kubedag's image, and listed before `main`
     is_native: bool = False  # the sidecar is an init container with restartPolicy Always and STARTUP_PROBE
-    needs_folder: bool = True  # an emptyDir at places.FOLDER, in every container
+    needs_folder: bool = True  # an emptyDir at paths.FOLDER, in every container
     needs_result: bool = True  # for engine.outcomes.outcome_of
     secrets: list[SecretMount] = field(default_factory=list)
 
@@ -60,13 +61,13 @@ class Layout:
 def lay_out(job: Mapping[str, Any], api: str, *, own_image: bool) -> Layout:
     """`api` is the task API's HOST:PORT. `own_image` says that `main` runs in the same image as a sidecar would."""
     if job["kind"] == "container":
-        shown = task_environment(job, places.FOLDER)
+        shown = task_environment(job, paths.FOLDER)
         if not job["xcom"]:
             return Layout(Part(None, shown), needs_folder=False, needs_result=False)
         return Layout(Part(None, shown), Part(launchers.sidecar("container")), is_native=True)
 
     secrets = _secret_mounts(job)
-    address = {places.ENV_ATTEMPT: job["attempt"], places.ENV_API: api}
+    address = {paths.ENV_ATTEMPT: job["attempt"], paths.ENV_API: api}
     if job["kind"] == "bash":
         return _lay_out_script(job, address, secrets)
 
@@ -75,9 +76,9 @@ def lay_out(job: Mapping[str, Any], api: str, *, own_image: bool) -> Layout:
     has_sidecar = job["xcom"] and job["kind"] not in (*OWN_IMAGE_KINDS, "sync")
     needs_library = job["kind"] == "python" and not own_image
     if needs_library and not has_sidecar:
-        told[places.ENV_LIBRARY] = launchers.packed_library()
+        told[paths.ENV_LIBRARY] = launchers.packed_library()
     command = launchers.python(with_sidecar=has_sidecar, with_library=needs_library)
-    main = Part(command, task_environment(job, places.FOLDER) | told, needs_token=True, needs_secrets=True)
+    main = Part(command, task_environment(job, paths.FOLDER) | told, needs_token=True, needs_secrets=True)
     if not has_sidecar:
         return Layout(main, secrets=secrets)
     sidecar = Part(launchers.sidecar("library" if needs_library else "python"), address, needs_token=True)
@@ -91,15 +92,15 @@ def _lay_out_script(job: Mapping[str, Any], address: dict[str, str], secrets: li
     if job["xcom"] or secrets or not told or "archive" in code:
         sidecar = Part(launchers.sidecar("bash"), told | address, needs_token=True, needs_secrets=True)
         return Layout(Part(launchers.shell(with_sidecar=True)), sidecar, secrets=secrets)
-    env = {places.ENV_SCRIPT: job["spec"]["script"], places.ENV_CODE: code.get("path", "")}
-    main = Part(launchers.shell(with_sidecar=False), task_environment(job, places.FOLDER) | env)
+    env = {paths.ENV_SCRIPT: job["spec"]["script"], paths.ENV_CODE: code.get("path", "")}
+    main = Part(launchers.shell(with_sidecar=False), task_environment(job, paths.FOLDER) | env)
     return Layout(main, needs_result=False)
 
 
 def _inline(job: Mapping[str, Any]) -> dict[str, str]:
     """The variable that holds the job, if that fits."""
     text = json.dumps(job, separators=(",", ":"))
-    return {places.ENV_JOB: text} if len(text) <= MAX_INLINE_BYTES else {}
+    return {paths.ENV_JOB: text} if len(text) <= MAX_INLINE_BYTES else {}
 
 
 def connection_ids(job: Mapping[str, Any]) -> list[str] | None:
@@ -111,14 +112,14 @@ def connection_ids(job: Mapping[str, Any]) -> list[str] | None:
 def _secret_mounts(job: Mapping[str, Any]) -> list[SecretMount]:
     mounts = []
     for secret, folder, keys in (
-        ("kubedag-connections", places.CONNECTIONS, connection_ids(job)),
-        ("kubedag-variables", places.VARIABLES, job.get("secretVariables", [])),
+        ("kubedag-connections", paths.CONNECTIONS, connection_ids(job)),
+        ("kubedag-variables", paths.VARIABLES, job.get("secretVariables", [])),
     ):
         # No Secret can hold any other key, and the API server would refuse the pod. The task reports it as undefined.
         valid = keys and sorted({key for key in keys if re.fullmatch(r"(?!\.$|\.\.)[-._a-zA-Z0-9]+", key)})
         if valid != []:
-            mounts.append(SecretMount(secret, f"{places.SECRETS_FOLDER}/{folder}", valid))
+            mounts.append(SecretMount(secret, f"{paths.SECRETS_FOLDER}/{folder}", valid))
     git = {"git": job["spec"], "sync": job["spec"].get("git")}.get(job["kind"])
     if git and git.get("secret"):
-        mounts.append(SecretMount(git["secret"], f"{places.SECRETS_FOLDER}/{places.GIT}", None, optional=False))
+        mounts.append(SecretMount(git["secret"], f"{paths.SECRETS_FOLDER}/{paths.GIT}", None, optional=False))
     return mounts

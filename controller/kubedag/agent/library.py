@@ -5,27 +5,31 @@ from __future__ import annotations
 import os
 import sys
 
-_MODULES = (
-    "__init__ api archive connection context dates errors failures folder inputs masking places pod python_task relay "
-    "result runner secrets session supervisor variables xcom"
-)
+_PACKAGES = {
+    "agent": (
+        "__init__ api archive connection context dates errors failures folder inputs masking pod python_task relay "
+        "runner secrets session supervisor variables xcom"
+    ),
+    "protocol": "__init__ limits paths result",
+}
 
 
 def library_files() -> dict[str, str]:
     """Where each file is, by its path in the library."""
-    here = os.path.dirname(__file__)
-    files = {f"kubedag/agent/{name}.py": f"{here}/{name}.py" for name in _MODULES.split()}
-    return {**files, "kubedag/task.py": f"{os.path.dirname(here)}/task.py"}
+    root = os.path.dirname(os.path.dirname(__file__))
+    names = [f"{package}/{module}.py" for package, modules in _PACKAGES.items() for module in modules.split()]
+    return {f"kubedag/{name}": f"{root}/{name}" for name in [*names, "task.py"]}
 
 
 def copy_library(target: str) -> None:
     """Bytecode goes along. It saves the compiling wherever the task's Python is of the same version as ours."""
-    os.makedirs(f"{target}/kubedag/agent/__pycache__")
+    for package in ("", *_PACKAGES):
+        os.makedirs(f"{target}/kubedag/{package}/__pycache__")
     with open(f"{target}/kubedag/__init__.py", "wb"):
         pass
     for name, path in library_files().items():
         _copy(path, f"{target}/{name}")
-        if name.startswith("kubedag/agent/") and os.path.exists(_bytecode(path)):
+        if os.path.exists(_bytecode(path)):
             _copy(_bytecode(path), _bytecode(f"{target}/{name}"))
 
 

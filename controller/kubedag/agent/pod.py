@@ -5,21 +5,22 @@ from __future__ import annotations
 import os
 import signal
 
-from kubedag.agent import inputs, places, result
+from kubedag.agent import inputs
 from kubedag.agent.api import Api
 from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
 from kubedag.agent.relay import tell
-from kubedag.agent.result import Result
 from kubedag.agent.runner import failure, run_function
 from kubedag.agent.supervisor import Supervisor
+from kubedag.protocol import paths, result
+from kubedag.protocol.result import Result
 
 
 def with_sidecar() -> None:
     folder = Folder()
     try:
         # Held open until we end, however that comes about. Without O_NONBLOCK, a dead sidecar would hang us.
-        control = os.open(folder / f"{places.PIPES}/control", os.O_WRONLY | os.O_NONBLOCK)
+        control = os.open(folder / f"{paths.PIPES}/control", os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         _leave(result.encode(Result(result.NOT_STARTED, "The sidecar did not answer", reason="NoSidecar")))
         os._exit(125)
@@ -59,5 +60,5 @@ def _stop_early(*_: object) -> None:
 
 
 def _leave(line: bytes) -> None:
-    with open(os.environ.get(places.ENV_TERMINATION_LOG, places.TERMINATION_LOG), "wb") as file:
+    with open(os.environ.get(paths.ENV_TERMINATION_LOG, paths.TERMINATION_LOG), "wb") as file:
         file.write(line)

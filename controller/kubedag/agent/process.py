@@ -10,19 +10,20 @@ import os
 import signal
 import sys
 
-from kubedag.agent import inputs, places, result
+from kubedag.agent import inputs
 from kubedag.agent.api import Api
 from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
 from kubedag.agent.masking import Masker
-from kubedag.agent.result import Result
 from kubedag.agent.runner import failure, run_function
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.supervisor import Supervisor
+from kubedag.protocol import paths, result
+from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kubedag.agent.job import Job
+    from kubedag.protocol.job import Job
 
 GRACE = 5.0
 _PR_SET_CHILD_SUBREAPER = 36
@@ -32,7 +33,7 @@ def main() -> None:
     # No controller comes back here, so waiting for one would only leave this process behind.
     folder, api = Folder(), Api.from_environment(patience=1)
     folder.prepare()
-    with open(folder / places.JOB, "rb") as file:
+    with open(folder / paths.JOB, "rb") as file:
         job: Job = json.load(file)
     supervisor = _Guardian(folder)
     try:
@@ -53,7 +54,7 @@ def _run_script(job: Job, api: Api, folder: Folder, supervisor: Supervisor) -> t
     secrets = Secrets(job, os.environ)
     os.environ.update(secrets.for_shell())
     inputs.enter_code(inputs.fetch_code(job, api, folder))
-    script = folder.write(places.SCRIPT, job["spec"]["script"].encode())
+    script = folder.write(paths.SCRIPT, job["spec"]["script"].encode())
     command = ["/bin/sh", "-c", 'exec "$(command -v bash || echo /bin/sh)" "$0"', script]
     exit_code, relay = supervisor.run(lambda: _become(command), Masker(secrets.to_mask()), is_script=True)
     return exit_code, relay.script_ending(exit_code)
@@ -91,7 +92,7 @@ class _Guardian(Supervisor):
 
     def child_started(self) -> None:
         super().child_started()
-        self._folder.write(places.PROCESS_GROUP, b"%d" % self.child)
+        self._folder.write(paths.PROCESS_GROUP, b"%d" % self.child)
 
     def clear_up(self) -> None:
         super().clear_up()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
-from kubedag.agent import places, xcom
+from kubedag.agent import xcom
 from kubedag.agent.context import Context
 from kubedag.agent.errors import Problem
+from kubedag.protocol import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +35,9 @@ def run(session: Session) -> None:
 def _find_function(session: Session) -> Any:
     if "source" in session.spec:
         # As a real module it shows its lines in tracebacks, and multiprocessing can find its functions.
-        os.mkdir(session.folder / places.SOURCE)
-        session.folder.write(f"{places.SOURCE}/{_MODULE}.py", session.spec["source"].encode())
-        sys.path.insert(0, session.folder / places.SOURCE)
+        os.mkdir(session.folder / paths.SOURCE)
+        session.folder.write(f"{paths.SOURCE}/{_MODULE}.py", session.spec["source"].encode())
+        sys.path.insert(0, session.folder / paths.SOURCE)
         module, name = _MODULE, "main"
         advice = "The source must define a function `main`"
     else:

@@ -7,8 +7,9 @@ import os
 import select
 import time
 
-from kubedag.agent import result, xcom
-from kubedag.agent.result import Result
+from kubedag.agent import xcom
+from kubedag.protocol import result
+from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

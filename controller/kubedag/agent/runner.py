@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import sys
 
-from kubedag.agent import inputs, result
+from kubedag.agent import inputs
 from kubedag.agent.errors import Problem
 from kubedag.agent.masking import Masker
-from kubedag.agent.result import Result
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.session import Session
+from kubedag.protocol import result
+from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from kubedag.agent.api import Api
     from kubedag.agent.folder import Folder
-    from kubedag.agent.job import Job
     from kubedag.agent.supervisor import Supervisor
+    from kubedag.protocol.job import Job
 
 _MODULES = {
     "python": "kubedag.agent.python_task",

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import os
 
-from kubedag.agent import places
 from kubedag.agent.errors import NotDefined, Problem
+from kubedag.protocol import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
     from kubedag.agent.connection import Connection
-    from kubedag.agent.job import Job
+    from kubedag.protocol.job import Job
 
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
 VARIABLE_PREFIX = "AIRFLOW_VAR_"
@@ -34,9 +34,9 @@ class Secrets:
         self._environment = environment
         self._named_connections = job.get("connections", [])
         self._named_variables = job.get("secretVariables") or []
-        self.folder = os.environ.get(places.ENV_SECRETS_FOLDER, places.SECRETS_FOLDER)
-        self._connections = read_mount(f"{self.folder}/{places.CONNECTIONS}")
-        self._variables = read_mount(f"{self.folder}/{places.VARIABLES}")
+        self.folder = os.environ.get(paths.ENV_SECRETS_FOLDER, paths.SECRETS_FOLDER)
+        self._connections = read_mount(f"{self.folder}/{paths.CONNECTIONS}")
+        self._variables = read_mount(f"{self.folder}/{paths.VARIABLES}")
         self._is_alert = job["kind"] == "notify"
 
     def connection_text(self, conn_id: str) -> str:

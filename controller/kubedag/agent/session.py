@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 
-from kubedag.agent import result, xcom
+from kubedag.agent import xcom
 from kubedag.agent.errors import Problem
+from kubedag.protocol import result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,9 +16,9 @@ if TYPE_CHECKING:
     from kubedag.agent.api import Api
     from kubedag.agent.connection import Connection
     from kubedag.agent.folder import Folder
-    from kubedag.agent.job import Job
     from kubedag.agent.masking import Masker
     from kubedag.agent.secrets import Secrets
+    from kubedag.protocol.job import Job
 
 
 class Session:

@@ -10,13 +10,13 @@ import os
 import select
 import signal
 
-from kubedag.agent import places, result
 from kubedag.agent.api import Api
 from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
 from kubedag.agent.relay import Records, Relay, write_all
-from kubedag.agent.result import Result
 from kubedag.agent.wrappers import read_wrapper
+from kubedag.protocol import paths, result
+from kubedag.protocol.result import Result
 
 
 def main(mode: str) -> None:
@@ -37,7 +37,7 @@ def main(mode: str) -> None:
     if mode == "library":
         from kubedag.agent.library import copy_library
 
-        copy_library(folder / places.LIBRARY)
+        copy_library(folder / paths.LIBRARY)
     _serve_function(folder)
 
 
@@ -87,7 +87,7 @@ def _publish_pipes(folder: Folder, **modes: int) -> list[int]:
     for name, mode in modes.items():
         os.mkfifo(f"{draft}/{name}", 0o666)
         descriptors.append(os.open(f"{draft}/{name}", mode | os.O_NONBLOCK))
-    os.rename(draft, folder / places.PIPES)
+    os.rename(draft, folder / paths.PIPES)
     return descriptors
 
 
@@ -101,7 +101,7 @@ def _serve_function(folder: Folder) -> None:
 
 
 def _serve_script(folder: Folder) -> None:
-    folder.write(places.WRAPPER, read_wrapper("common", "paired").encode())
+    folder.write(paths.WRAPPER, read_wrapper("common", "paired").encode())
     reading = os.O_RDONLY
     control, out, err, held_log = _publish_pipes(folder, control=reading, out=reading, err=reading, log=os.O_RDWR)
     # These load while the kubelet starts `main`.
@@ -116,7 +116,7 @@ def _serve_script(folder: Folder) -> None:
         api = Api.from_environment()
         job = inputs.load_job(api)
         with_xcoms = job["xcom"]
-        folder.write(places.SCRIPT, job["spec"]["script"].encode())
+        folder.write(paths.SCRIPT, job["spec"]["script"].encode())
         code = inputs.fetch_code(job, api, folder)
         main.wait_for_start()
         secrets = Secrets(job, main.environment)
@@ -124,7 +124,7 @@ def _serve_script(folder: Folder) -> None:
         env = task_environment(job, folder.path) | secrets.for_shell()
         commands = [f"export {name}={_quote(value)}" for name, value in env.items()]
         if code:
-            commands += [f"export {places.ENV_CODE}={_quote(code)}", f"cd {_quote(code)}"]
+            commands += [f"export {paths.ENV_CODE}={_quote(code)}", f"cd {_quote(code)}"]
     except Problem as problem:
         refusal = Result(result.FAILED, str(problem), reason=problem.reason)
         commands = [f"printf '%s\\n' {_quote(str(problem))} >&2", "exit 1"]
@@ -132,7 +132,7 @@ def _serve_script(folder: Folder) -> None:
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # Once `main` is the only reader, a write fails when it dies, where it would block for ever.
-    log = os.open(folder / f"{places.PIPES}/log", os.O_WRONLY)
+    log = os.open(folder / f"{paths.PIPES}/log", os.O_WRONLY)
     os.close(held_log)
     write_all(log, os.fsencode(" && ".join(commands)) + b"\n")
     relay = Relay(out, err, log, masker)
@@ -154,7 +154,7 @@ def _deliver(folder: Folder, ending: Result, with_xcoms: bool = True, exit_code:
     line = folder.seal(ending, with_xcoms=with_xcoms)
     write_all(1, line)
     if len(line) <= result.MAX_TERMINATION_MESSAGE_BYTES:
-        with open(os.environ.get(places.ENV_TERMINATION_LOG, places.TERMINATION_LOG), "wb") as file:
+        with open(os.environ.get(paths.ENV_TERMINATION_LOG, paths.TERMINATION_LOG), "wb") as file:
             file.write(line)
     if exit_code == 0 and ending.outcome in (result.SUCCESS, result.EXITED) and len(line) <= result.MAX_SENT_BYTES:
         Api.from_environment().tell("ended", result=line.decode())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
-from kubedag.agent import result
 from kubedag.agent.errors import BadXCom
+from kubedag.protocol import result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import stat
 import tarfile
 from pathlib import Path
 
-from kubedag.agent.archive import MAX_ARCHIVE_BYTES
 from kubedag.airflow.folder import CodeFolder
 from kubedag.engine.ports.configmap_code import config_maps_of
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from kubedag.resources.values import Json
 
 # Client-side `kubectl apply` copies an object into an annotation of at most 256 KiB.

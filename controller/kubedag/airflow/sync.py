@@ -14,6 +14,7 @@ from kubedag.agent.errors import BadCode
 from kubedag.agent.secrets import read_mount
 from kubedag.agent.session import Session
 from kubedag.airflow.folder import CodeFolder
+from kubedag.protocol import limits
 
 
 def run(session: Session) -> None:
@@ -54,9 +55,9 @@ def _files(folder: Path) -> list[Path]:
     files += sorted(path for each in folders if (path := each / ".airflowignore").is_file())
     if not files:  # more likely a volume that has yet to be filled than a wish to delete every Dag
         raise BadCode("The folder holds no files")
-    if sum(path.stat().st_size for path in files) > archive.MAX_ARCHIVE_BYTES:
+    if sum(path.stat().st_size for path in files) > limits.MAX_ARCHIVE_BYTES:
         raise BadCode(
-            f"The folder holds over {archive.MAX_ARCHIVE_BYTES >> 20} MiB. "
+            f"The folder holds over {limits.MAX_ARCHIVE_BYTES >> 20} MiB. "
             "Name a smaller one, or list some in .gitignore"
         )
     return files

@@ -5,9 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from kubedag.agent import places
 from kubedag.agent.errors import Problem
 from kubedag.agent.session import Session
+from kubedag.protocol import paths
 
 
 def run(session: Session) -> None:
@@ -22,7 +22,7 @@ def run(session: Session) -> None:
     from kubedag.airflow.library.start import start_airflow, use_code
 
     # Files keep their data below $AIRFLOW_HOME, so the tasks of a run share it if they share anything.
-    workspace = os.environ.get(places.ENV_WORKSPACE)
+    workspace = os.environ.get(paths.ENV_WORKSPACE)
     home = Path(workspace, ".airflow") if workspace else Path(session.folder.path, "airflow")
     start_airflow(home)
     if session.code:

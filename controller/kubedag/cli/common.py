@@ -42,7 +42,7 @@ def print_json(item: object) -> None:
 def json_object(text: str, what: str) -> dict[str, Any]:
     import json
 
-    from kubedag.agent.result import checked_json
+    from kubedag.protocol.result import checked_json
 
     try:
         value = json.loads(text)

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from kubedag.agent.archive import MAX_ARCHIVE_BYTES
 from kubedag.core.states import FINISHED, RunState, TaskState
 from kubedag.engine.part import Part
 from kubedag.engine.ports.runtime import Refused
 from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.engine.tasks import failure_from
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from kubedag.resources.values import Json
 from kubedag.store import tables, xcoms
 

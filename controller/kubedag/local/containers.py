@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from kubedag.agent import places
 from kubedag.agent.environment import task_environment
 from kubedag.engine.ports.runtime import Launch, Refused
+from kubedag.protocol import paths
 
 
 def container_commands(launch: Launch, env: Mapping[str, str], folder: Path, workspace: Path) -> dict[str, list[str]]:
@@ -17,12 +17,12 @@ def container_commands(launch: Launch, env: Mapping[str, str], folder: Path, wor
     if not launch.image:
         raise Refused("NoImage", "A container task needs an `image` to run locally")
     name, spec = f"kubedag-{folder.name}", launch.job["spec"]
-    env = {**task_environment(launch.job, places.FOLDER), **env}
+    env = {**task_environment(launch.job, paths.FOLDER), **env}
     mounts = {}
     if launch.job["xcom"]:
-        mounts = dict.fromkeys([env[places.ENV_XCOM], places.AIRFLOW_XCOM], folder / places.XCOM)
+        mounts = dict.fromkeys([env[paths.ENV_XCOM], paths.AIRFLOW_XCOM], folder / paths.XCOM)
     if launch.workspace:
-        env[places.ENV_WORKSPACE] = launch.workspace.paths[0]
+        env[paths.ENV_WORKSPACE] = launch.workspace.paths[0]
         for index, path in enumerate(launch.workspace.paths):
             mounts[path] = workspace.with_name(str(index))
             mounts[path].mkdir(exist_ok=True)

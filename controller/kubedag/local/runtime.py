@@ -13,13 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import kubedag
-from kubedag.agent import places, result
 from kubedag.agent.environment import task_environment
 from kubedag.engine.ports.configmap_code import archive_of
 from kubedag.engine.ports.outcomes import outcome_of
 from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, Refused, RunRef, Verdict
 from kubedag.local.containers import container_commands
 from kubedag.local.environment import LocalEnvironment, declared_by
+from kubedag.protocol import paths, result
 from kubedag.resources.dag import Code, Workspace
 from kubedag.resources.values import Json
 
@@ -66,7 +66,7 @@ class LocalRuntime:
             del self._tokens[attempt.name]
         ending = None
         with suppress(FileNotFoundError):
-            ending = result.decode((folder / places.RESULT).read_bytes())
+            ending = result.decode((folder / paths.RESULT).read_bytes())
         return outcome_of(launch.job["kind"], exit_code, ending, needs_result=True)
 
     async def release(self, attempt: Attempt) -> None:
@@ -120,7 +120,7 @@ class LocalRuntime:
         # Each of `workspace.paths` is a numbered folder, and the first is $KUBEDAG_WORKSPACE.
         workspace = self._workspaces / str(attempt.run.id) / "0"
         env = self._environment.inherited_by(launch) | task_environment(job, str(folder))
-        env[places.ENV_WORKSPACE] = str(workspace)
+        env[paths.ENV_WORKSPACE] = str(workspace)
         try:
             workspace.mkdir(parents=True, exist_ok=True)
             if job["kind"] == "container":
@@ -128,15 +128,15 @@ class LocalRuntime:
             else:
                 env |= declared_by(launch)
             env |= {
-                places.ENV_ATTEMPT: attempt.name,
-                places.ENV_API: self.api_address,
-                places.ENV_FOLDER: str(folder),
-                places.ENV_TOKEN_FILE: str(folder / "token"),
-                places.ENV_SECRETS_FOLDER: str(folder / "secrets"),
+                paths.ENV_ATTEMPT: attempt.name,
+                paths.ENV_API: self.api_address,
+                paths.ENV_FOLDER: str(folder),
+                paths.ENV_TOKEN_FILE: str(folder / "token"),
+                paths.ENV_SECRETS_FOLDER: str(folder / "secrets"),
             }
             folder.mkdir()
             (folder / "token").write_text(self._tokens[attempt.name])
-            (folder / places.JOB).write_text(json.dumps(job))
+            (folder / paths.JOB).write_text(json.dumps(job))
             return await asyncio.create_subprocess_exec(
                 *_command(job["kind"]),
                 env=env,
@@ -174,7 +174,7 @@ class LocalRuntime:
             return exit_code
         # The process that clears up was itself killed.
         with suppress(OSError, ValueError):
-            os.killpg(int((folder / places.PROCESS_GROUP).read_text()), signal.SIGKILL)
+            os.killpg(int((folder / paths.PROCESS_GROUP).read_text()), signal.SIGKILL)
         return 128 - exit_code
 
     def _notice_what_is_ignored(self, launch: Launch) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 from sqlalchemy import Connection
 
-from kubedag.agent.archive import MAX_BYTES, MAX_ENTRIES
 from kubedag.engine.ports.runtime import Refused, RunRef
+from kubedag.protocol.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 from kubedag.resources.values import API_VERSION, Json
 from kubedag.store import lookups, reads
 from kubedag.web.models import Source, SourceFile
@@ -71,7 +71,7 @@ def _file(code: bytes | Path, path: str) -> bytes:
             return file.read(MAX_FILE)
     with tarfile.open(fileobj=io.BytesIO(code), mode="r:gz") as archive:
         for count, member in enumerate(archive):
-            if count > MAX_ENTRIES or member.offset_data + member.size > MAX_BYTES:
+            if count > MAX_ARCHIVE_ENTRIES or member.offset_data + member.size > MAX_UNPACKED_BYTES:
                 break
             if member.isfile() and posixpath.normpath(member.name) == path and (inside := archive.extractfile(member)):
                 return inside.read(MAX_FILE)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from kubedag.agent.result import Result
 from kubedag.kube.client import ApiError
 from kubedag.kube.pods import names
 from kubedag.kube.pods.judge import cause_in_status, judge_ended, judge_sent, judge_unfinished
 from kubedag.kube.pods.start_failures import Patience, start_failure_in_refusal
 from kubedag.kube.pods.view import PodView
+from kubedag.protocol.result import Result
 
 UNKNOWN = {"terminated": {"reason": "ContainerStatusUnknown", "exitCode": 137}}
 INITIALIZING = {"waiting": {"reason": "PodInitializing"}}

@@ -16,12 +16,12 @@ from airflow.sdk.definitions._internal.types import NOTSET, is_arg_set
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.xcom import XCom
 
-from kubedag.agent.job import Json
 from kubedag.agent.session import Session
 from kubedag.airflow.library.current import current
 from kubedag.airflow.runner.runs import dag_run_fields, instance_fields
 from kubedag.airflow.runner.xcoms import ABSENT
 from kubedag.airflow.spellings import CONTEXT_DATES
+from kubedag.protocol.job import Json
 from kubedag.templates.dates import date_named
 
 _RUN_DATES = ("logical_date", "data_interval_start", "data_interval_end", "run_after")

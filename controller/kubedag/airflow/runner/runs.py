@@ -6,8 +6,8 @@ from typing import Any
 from airflow.sdk.execution_time import comms
 
 from kubedag.agent.errors import ApiError
-from kubedag.agent.job import Json
 from kubedag.agent.session import Session
+from kubedag.protocol.job import Json
 
 _RUN_FIELDS = ("run_id", "run_type", "state", "conf", "logical_date", "data_interval_start", "data_interval_end")
 _NO_SUCH_DAG = "there is no Dag"

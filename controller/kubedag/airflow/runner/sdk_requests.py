@@ -9,11 +9,11 @@ from airflow.sdk.exceptions import AirflowSecretsBackendAccessDenied
 from airflow.sdk.execution_time import comms
 
 from kubedag.agent.errors import NotDefined, Problem
-from kubedag.agent.job import Json
 from kubedag.agent.session import Session
 from kubedag.airflow.library.secrets import parsed, secrets_in
 from kubedag.airflow.runner.runs import Runs
 from kubedag.airflow.runner.xcoms import Xcoms
+from kubedag.protocol.job import Json
 
 # The outcome is taken from what the SDK's `run` returns. The others serve Airflow's pages.
 _NEEDS_NO_ANSWER = frozenset(

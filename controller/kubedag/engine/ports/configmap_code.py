@@ -7,8 +7,8 @@ import io
 import tarfile
 from collections.abc import Awaitable, Callable
 
-from kubedag.agent.archive import MAX_ARCHIVE_BYTES
 from kubedag.engine.ports.runtime import Refused
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from kubedag.resources.values import Json
 
 ARCHIVE_KEY = "kubedag-archive"

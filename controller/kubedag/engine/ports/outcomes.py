@@ -1,8 +1,8 @@
 """From what a task's process left behind to its outcome, the same for pods and for local processes."""
 
-from kubedag.agent import result as results
-from kubedag.agent.result import Result
 from kubedag.engine.ports.runtime import Outcome, Verdict
+from kubedag.protocol import result as results
+from kubedag.protocol.result import Result
 
 _SIGNALLED = range(129, 129 + 64)
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from kubedag.agent.api import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from kubedag.engine.attempts import LiveAttempt
 from kubedag.engine.task_calls import encode_result
+from kubedag.protocol.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 
 if TYPE_CHECKING:
     from kubedag.engine.engine import Engine

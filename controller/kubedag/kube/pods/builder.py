@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from kubedag.agent import places
 from kubedag.agent.layout import OWN_IMAGE_KINDS, STARTUP_PROBE, Layout, Part, lay_out
 from kubedag.engine.ports.runtime import Attempt, Launch, Refused
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.security import secure
+from kubedag.protocol import paths
 from kubedag.resources.merge import merge
 from kubedag.resources.values import GROUP, Json
 
@@ -151,11 +151,11 @@ def _sidecar(wanted: Json, main: Json, config: Config) -> Json:
 
 
 def _equip(container: Json, part: Part, layout: Layout) -> Json:
-    mounts: list[Json] = [{"name": "kubedag", "mountPath": places.FOLDER}] if layout.needs_folder else []
+    mounts: list[Json] = [{"name": "kubedag", "mountPath": paths.FOLDER}] if layout.needs_folder else []
     if layout.is_native and part is layout.main:
-        mounts.append({"name": "kubedag", "mountPath": places.AIRFLOW_XCOM, "subPath": places.XCOM})
+        mounts.append({"name": "kubedag", "mountPath": paths.AIRFLOW_XCOM, "subPath": paths.XCOM})
     if part.needs_token:
-        mounts.append({"name": names.TOKEN_VOLUME, "mountPath": places.TOKEN_FILE.rpartition("/")[0], "readOnly": True})
+        mounts.append({"name": names.TOKEN_VOLUME, "mountPath": paths.TOKEN_FILE.rpartition("/")[0], "readOnly": True})
     if part.needs_secrets:
         for index, secret in enumerate(layout.secrets):
             mounts.append({"name": f"kubedag-secret-{index}", "mountPath": secret.path, "readOnly": True})
@@ -183,15 +183,15 @@ def _volumes(layout: Layout) -> list[Json]:
 
 def _attach_workspace(metadata: Json, spec: Json, launch: Launch, claim: Claim) -> None:
     assert launch.workspace
-    paths = launch.workspace.paths
+    folders = launch.workspace.paths
     volume = {"name": names.WORKSPACE_VOLUME, "persistentVolumeClaim": {"claimName": claim.name}}
-    mounts = [{"name": volume["name"], "mountPath": path} for path in paths]
-    if len(paths) > 1 or not launch.workspace.claim:
-        for mount, path in zip(mounts, paths, strict=True):
+    mounts = [{"name": volume["name"], "mountPath": path} for path in folders]
+    if len(folders) > 1 or not launch.workspace.claim:
+        for mount, path in zip(mounts, folders, strict=True):
             mount["subPath"] = quote(path.strip("/"), safe="")
     main = next(each for each in spec["containers"] if each["name"] == names.MAIN)
     main["volumeMounts"] = _replace(main["volumeMounts"], mounts, "mountPath")
-    main["env"] = _replace(main["env"], [_variable(places.ENV_WORKSPACE, paths[0])], "name")
+    main["env"] = _replace(main["env"], [_variable(paths.ENV_WORKSPACE, folders[0])], "name")
     spec["volumes"] = _replace(spec["volumes"], [volume], "name")
     if claim.is_on_one_node:
         # The scheduler lets the first such pod go anywhere, because it matches the term itself.

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubedag.agent.result import Result
 from kubedag.engine.ports.outcomes import outcome_of
 from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.kube.pods import names
 from kubedag.kube.pods.view import PodView
+from kubedag.protocol.result import Result
 from kubedag.resources.values import Json
 
 

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from kubedag.agent.result import MAX_LINE_BYTES
 from kubedag.engine.ports.runtime import Log
 from kubedag.kube.client import ApiError, Client, backoff
 from kubedag.kube.pods import names
 from kubedag.kube.pods.lines import Lines
+from kubedag.protocol.result import MAX_LINE_BYTES
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Hashable
 from contextlib import suppress
 
-from kubedag.agent.result import MAX_SENT_BYTES, Result, decode
 from kubedag.engine.ports.runtime import Attempt, Outcome, Verdict
 from kubedag.kube.client import CORE, ApiError, Client, api_path
 from kubedag.kube.config import Config
@@ -16,6 +15,7 @@ from kubedag.kube.pods.queues import Queues
 from kubedag.kube.pods.start_failures import Patience, StartFailure, start_failure_in_events, start_failure_in_status
 from kubedag.kube.pods.tracker import Tracked
 from kubedag.kube.pods.view import PodView
+from kubedag.protocol.result import MAX_SENT_BYTES, Result, decode
 from kubedag.resources.values import Json
 
 # In seconds.
