@@ -25,6 +25,19 @@ def test_the_list_filters_pages_and_gives_the_latest_runs(dev):
     assert ([run["name"] for run in rest["runs"]], rest["next_before"]) == (names[:1], None)
 
 
+def test_the_latest_run_is_the_one_with_the_latest_logical_date(dev):
+    dev.write(dag({"id": "a", "bash": "test {{ ds }} != 2024-09-30"}, name="dated"))
+    dates = ["2024-09-30", "2024-06-02", "2024-06-01", "2024-06-03"]
+    names = [dev.run("dated", logical_date=date).rpartition("/")[2] for date in dates]
+    expected = [names[index] for index in (0, 3, 1, 2)]
+    assert dev.get("dags/dated/runs/latest")["name"] == names[0]
+    (listed,) = dev.get("dags", search="dated", state="failed")["dags"]
+    pages = [listed["recent_runs"], *(dev.get(f"dags/dated/{part}")["runs"] for part in ("runs", "grid", "durations"))]
+    assert [[run["name"] for run in runs] for runs in pages] == [expected] * 4
+    before = dev.get("dags/dated/grid", limit=2)["next_before"]
+    assert [run["name"] for run in dev.get("dags/dated/grid", before=before)["runs"]] == expected[2:]
+
+
 def test_a_run_keeps_the_tasks_of_its_own_version(dev):
     dev.write(dag({"id": "old", "empty": {}}, {"id": "both", "empty": {}}, name="edited"))
     first = dev.run("edited").rpartition("/")[2]

@@ -1,4 +1,7 @@
-"""The questions that people ask about Dags and runs. Each is answered from an index, whatever the history's size."""
+"""The questions that people ask about Dags and runs. Each is answered from an index, whatever the history's size.
+
+A Dag's latest run is the one with the latest logical date, so that a backfill of old dates does not hide newer runs.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -6,7 +9,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, and_, false, or_, select
 
 from kubedag.store.bulk import fetch_dicts, fetch_lists
 from kubedag.store.tables import dags, runs, tasks, variables
@@ -17,11 +20,12 @@ LATEST = "latest"
 _BRIEF = [runs.c[name] for name in ("id", "name", "state", "logical_date", "started_at", "ended_at")]
 _LISTED = [column for column in runs.c if column.name not in ("conf", "extra", "code", "has_dag_run")]
 _DAG = [column for column in dags.c if column.name not in ("cursor", "updated_assets", "backfilled_until", "forget_at")]
+_BY_DATE = itemgetter("logical_date", "id")
 _RUNS_OF_DAG = (runs.c.namespace == dags.c.namespace, runs.c.dag == dags.c.name)
 
 
 def present_dags(connection: Connection, namespaces: Collection[str]) -> list[Record]:
-    last_state = select(runs.c.state).where(*_RUNS_OF_DAG).order_by(runs.c.id.desc()).limit(1).scalar_subquery()
+    last_state = select(runs.c.state).where(*_RUNS_OF_DAG).order_by(*_latest_first(runs)).limit(1).scalar_subquery()
     query = select(*_DAG, last_state.label("last_state")).where(dags.c.namespace.in_(namespaces), dags.c.is_present)
     return sorted(fetch_dicts(connection, query), key=itemgetter("namespace", "name"))
 
@@ -34,13 +38,14 @@ def recent_runs(connection: Connection, namespace: str, names: Collection[str], 
     """By Dag, latest first."""
     own = runs.alias()
     latest = select(own.c.id).where(own.c.namespace == dags.c.namespace, own.c.dag == dags.c.name)
-    joined = dags.join(runs, runs.c.id.in_(latest.order_by(own.c.id.desc()).limit(count).correlate(dags)))
+    latest = latest.order_by(*_latest_first(own)).limit(count).correlate(dags)
+    joined = dags.join(runs, runs.c.id.in_(latest))
     if connection.dialect.name != "sqlite":  # PostgreSQL would test every run against that subquery
-        lateral = latest.order_by(own.c.id.desc()).limit(count).correlate(dags).lateral()
+        lateral = latest.lateral()
         joined = dags.join(lateral, dags.c.namespace == namespace).join(runs, runs.c.id == lateral.c.id)
     query = select(runs.c.dag, *_BRIEF).select_from(joined).where(dags.c.namespace == namespace, dags.c.name.in_(names))
     grouped = defaultdict(list)
-    for run in _latest_first(fetch_dicts(connection, query)):
+    for run in sorted(fetch_dicts(connection, query), key=_BY_DATE, reverse=True):
         grouped[run["dag"]].append(run)
     return grouped
 
@@ -54,26 +59,31 @@ def page_of_runs(
     state: str | None = None,
     name: str | None = None,
 ) -> tuple[list[Record], int | None]:
-    """Latest first, and the `before` of the next page."""
+    """One Dag's runs latest first, or a namespace's last created first. Also the `before` of the next page."""
     wanted = {"namespace": namespace, "dag": dag, "state": state, "name": name}
     query = select(*_LISTED).filter_by(**{column: value for column, value in wanted.items() if value is not None})
     if dag is None:
         query = query.where(~runs.c.dag.contains(":"))  # the runs that read DagSources
+        query = query.order_by(runs.c.id.desc())
+    else:
+        query = query.order_by(*_latest_first(runs))
     if before is not None:
-        query = query.where(runs.c.id < before)
-    found = _latest_first(fetch_dicts(connection, query.order_by(runs.c.id.desc()).limit(limit + 1)))
+        query = query.where(runs.c.id < before if dag is None else _earlier_than(connection, namespace, dag, before))
+    found = fetch_dicts(connection, query.limit(limit + 1))
+    found.sort(key=itemgetter("id") if dag is None else _BY_DATE, reverse=True)
     return found[:limit], found[limit - 1]["id"] if len(found) > limit else None
 
 
 def find_run(connection: Connection, namespace: str, dag: str, reference: str) -> Row[Any] | None:
     """By its name, its run id, `~` and its number, or `latest`."""
-    choices: list[Sequence[ColumnElement[bool]]] = [[runs.c.name == reference], [runs.c.run_id == reference]]
+    query = select(runs).filter_by(namespace=namespace, dag=dag).limit(1)
     if reference == LATEST:
-        choices = [[]]
-    elif reference[:1] == "~" and reference[1:].isdecimal() and len(reference) < 19:
-        choices = [[runs.c.id == int(reference[1:])]]
-    query = select(runs).filter_by(namespace=namespace, dag=dag).order_by(runs.c.id.desc()).limit(1)
-    return next(filter(None, (connection.execute(query.where(*choice)).first() for choice in choices)), None)
+        return connection.execute(query.order_by(*_latest_first(runs))).first()
+    choices = [runs.c.name == reference, runs.c.run_id == reference]
+    if reference[:1] == "~" and reference[1:].isdecimal() and len(reference) < 19:
+        choices = [runs.c.id == int(reference[1:])]
+    query = query.order_by(runs.c.id.desc())  # a name that was used again means its last use
+    return next(filter(None, (connection.execute(query.where(choice)).first() for choice in choices)), None)
 
 
 def runs_between(
@@ -84,7 +94,7 @@ def runs_between(
         query = query.where(runs.c.logical_date >= first)
     if last:
         query = query.where(runs.c.logical_date <= last)
-    return sorted(fetch_dicts(connection, query.limit(limit)), key=itemgetter("logical_date", "id"))
+    return sorted(fetch_dicts(connection, query.limit(limit)), key=_BY_DATE)
 
 
 def states_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int, dict[str, Any]]:
@@ -112,5 +122,13 @@ def _by_run(connection: Connection, run_ids: Collection[int], value: ColumnEleme
     return grouped
 
 
-def _latest_first(found: list[Record]) -> list[Record]:
-    return sorted(found, key=itemgetter("id"), reverse=True)
+def _latest_first(table: FromClause) -> list[ColumnElement[Any]]:
+    return [table.c.logical_date.desc(), table.c.id.desc()]
+
+
+def _earlier_than(connection: Connection, namespace: str, dag: str, run: int) -> ColumnElement[bool]:
+    """If that run has been pruned, the one that was created before it gives the place."""
+    nearest = select(runs.c.logical_date).filter_by(namespace=namespace, dag=dag).where(runs.c.id <= run)
+    if (date := connection.scalar(nearest.order_by(runs.c.id.desc()).limit(1))) is None:
+        return false()
+    return and_(runs.c.logical_date <= date, or_(runs.c.logical_date < date, runs.c.id < run))

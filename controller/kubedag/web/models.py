@@ -72,7 +72,7 @@ class Run(RunBrief):
 
 class Runs(Answer):
     runs: list[Run]
-    """Latest first."""
+    """Of one Dag, the latest logical date first. Of a namespace, the last created first."""
     next_before: int | None
     """The `before` of the next page."""
 

@@ -13,6 +13,7 @@ from tests.engine.test_scheduling import *  # noqa: F403
 from tests.engine.test_simulation import *  # noqa: F403
 from tests.engine.test_task_api import *  # noqa: F403
 from tests.engine.test_tasks import *  # noqa: F403
+from tests.store.test_order_of_runs import *  # noqa: F403
 from tests.store.test_store import *  # noqa: F403
 from tests.store.test_transfer import *  # noqa: F403
 

@@ -72,7 +72,7 @@ def runs(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many.")] = 25,
     output: OutputOption = Output.TEXT,
 ) -> None:
-    """List runs, latest first."""
+    """List a Dag's runs, the latest logical date first, or all runs, the last created first."""
     path = api.path("dags", dag, "runs") if dag else api.path("runs")
     found: list[dict[str, Any]] = []
     before = None

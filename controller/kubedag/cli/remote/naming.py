@@ -8,7 +8,7 @@ from kubedag.cli.remote.api import Api, complete_dag
 
 DagArgument = Annotated[str, typer.Argument(metavar="DAG", help="Its name or its dagId.", autocompletion=complete_dag)]
 RunArgument = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="Its name or its run id. By default the latest.")
+    str | None, typer.Argument(metavar="[RUN]", help="Its name or its run id. By default the latest by logical date.")
 ]
 TaskArgument = Annotated[str | None, typer.Argument(metavar="[TASK]", help="RUN may be left out before it.")]
 MapIndexOption = Annotated[int | None, typer.Option(min=0, metavar="N", help="One instance of a forEach task.")]

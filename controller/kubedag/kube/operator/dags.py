@@ -1,7 +1,11 @@
 """Dags: the spec, the pause annotation and the mirror go to the engine, and its verdict comes back as status."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from kubedag.engine.ports.observer import DagView, Mirror, RunView
 from kubedag.kube.operator.conditions import Phase, Report, condition, shorten, timestamp
@@ -10,11 +14,18 @@ from kubedag.kube.operator.reconciler import OWN_NAMESPACE, Reconciler, Tools
 from kubedag.kube.watch import Key
 from kubedag.resources.dag import PAUSED_ANNOTATION
 from kubedag.resources.values import Json
+from kubedag.store import reads
 
 log = logging.getLogger(__name__)
 
 ACCEPT_STORE_ANNOTATION = "kubedag.dev/accept-store"
 _SWITCH = {None: None, "true": True, "false": False}
+
+
+class LastRun(NamedTuple):
+    place: tuple[datetime, int]  # its logical date and its id, by which runs are ordered
+    name: str
+    state: str
 
 
 class DagReconciler(Reconciler):
@@ -24,7 +35,7 @@ class DagReconciler(Reconciler):
         super().__init__(tools)
         self.views: dict[Key, DagView] = {}
         self._applied: dict[Key, object] = {}
-        self._last_runs: dict[Key, RunView] = {}
+        self._last_runs: dict[Key, LastRun] = {}
         self._warned: dict[Key, object] = {}
 
     def dag_changed(self, dag: DagView) -> None:
@@ -36,9 +47,9 @@ class DagReconciler(Reconciler):
 
     def run_changed(self, run: RunView) -> None:
         key = (run.ref.namespace, run.ref.dag)
-        last = self._last_runs.get(key)
-        if last is None or run.ref.id > last.ref.id or (run.ref.id == last.ref.id and run.state != last.state):
-            self._last_runs[key] = run
+        last, changed = self._last_runs.get(key), LastRun((run.logical_date, run.ref.id), run.ref.name, str(run.state))
+        if last is None or (changed.place >= last.place and changed != last):
+            self._last_runs[key] = changed
             self.queue.add(key)
 
     def has_applied(self, metadata: Json) -> bool:
@@ -47,6 +58,7 @@ class DagReconciler(Reconciler):
         return isinstance(applied, tuple) and applied[0] == metadata["uid"] and applied[1] >= metadata["generation"]
 
     async def prepare(self) -> None:
+        await self._recall_last_runs(self.engine.dag_names())
         for key in self.engine.dag_names():
             self._applied[key] = None
             self.queue.add(key)
@@ -75,12 +87,27 @@ class DagReconciler(Reconciler):
         if self._applied.get(key) != inputs:
             self.engine.apply_dag(*key, body.get("spec"), paused, _mirror(body.get("status", {})), accepts)
             await self.engine.settled()
+            if key not in self._applied:  # a Dag that was deleted comes back with its history
+                await self._recall_last_runs([key])
             self._applied[key] = inputs
         status, view = body.get("status", {}), self.views.get(key)
         if accepts and view and _mirrored(view).items() <= ({"cursor": None} | status).items():
             # Left in place, it would also wave through the next restore of this same store.
             patch = {"metadata": {"annotations": {ACCEPT_STORE_ANNOTATION: None}}}
             self.objects.refresh(await self.tools.client.patch(self.objects.path(key), patch, patience=0))
+
+    async def _recall_last_runs(self, keys: Iterable[Key]) -> None:
+        """The engine speaks only of open runs, and one of those may be older than a run that has closed."""
+        names = defaultdict(list)
+        for namespace, name in keys:
+            names[namespace].append(name)
+        for namespace in names:
+            query = partial(reads.recent_runs, namespace=namespace, names=names[namespace], count=1)
+            for name, (run,) in (await self.tools.store.ask(query)).items():
+                stored = LastRun((run["logical_date"], run["id"]), run["name"], run["state"])
+                heard = self._last_runs.get((namespace, name))
+                if heard is None or stored.place > heard.place:
+                    self._last_runs[namespace, name] = stored
 
     def _report(self, key: Key, body: Json, report: Report) -> None:
         told = condition(body.get("status", {}), "Stalled").get("message")
@@ -104,11 +131,11 @@ def _mirror(status: Json) -> Mirror | None:
     return Mirror(status["storeId"], datetime.fromisoformat(status["cursor"]) if "cursor" in status else None)
 
 
-def _describe(view: DagView, last: RunView | None, status: Json) -> Report:
+def _describe(view: DagView, last: LastRun | None, status: Json) -> Report:
     fields: Json = {"version": view.version, "paused": view.is_paused, "nextRunAt": timestamp(view.next_run_at)}
     fields |= _mirrored(view)
-    fields["lastRun"] = last.ref.name if last else status.get("lastRun")
-    fields["lastRunState"] = str(last.state) if last else status.get("lastRunState")
+    fields["lastRun"] = last.name if last else status.get("lastRun")
+    fields["lastRunState"] = last.state if last else status.get("lastRunState")
     if view.problem_reason:
         return Report(Phase.STALLED, view.problem_reason, view.problem or "", fields)
     if view.is_paused:

@@ -1,0 +1,50 @@
+"""The Dag reconciler with the engine: what a Dag's status says of its runs."""
+
+import asyncio
+import contextlib
+from unittest.mock import Mock
+
+from kubedag.kube.config import Config
+from kubedag.kube.operator.dags import DagReconciler
+from kubedag.kube.operator.reconciler import Tools
+from tests.engine.conftest import database_url, scenario, world  # noqa: F401
+from tests.engine.world import NS
+
+SPEC = {"tasks": [{"id": "a", "wait": {"for": "1m"}}]}
+BODY = {"metadata": {"namespace": NS, "name": "d", "uid": "1", "generation": 1, "resourceVersion": "1"}, "spec": SPEC}
+
+
+@contextlib.asynccontextmanager
+async def reconciling(world, *bodies):  # noqa: F811
+    dags = DagReconciler(Tools(Config(), Mock(), world.engine, world.store, Mock(), Mock()))
+    world.engine.services.observers.append(dags)
+    dags.objects.replace(None, list(bodies), 0)
+    await dags.prepare()
+    worker = asyncio.create_task(dags.queue.run())
+    await dags.queue.drained()
+    yield dags
+    worker.cancel()
+
+
+async def last_run_after_an_old_date(world, dags):  # noqa: F811
+    await world.trigger(logical_date="2023-06-01")
+    await world.idle()
+    await dags.queue.drained()
+    fields = dags.tools.status.publish.call_args.args[2].fields
+    return fields["lastRun"], fields["lastRunState"]
+
+
+@scenario
+async def test_a_run_of_an_old_date_never_becomes_the_last_run(world):  # noqa: F811
+    async with reconciling(world, BODY) as dags:
+        newest = await world.trigger(logical_date="2023-12-01")
+        await world.engine.cancel_run(newest)
+        expected = (world.run_row(newest).name, "failed")
+        assert await last_run_after_an_old_date(world, dags) == expected
+    await world.restart()
+    async with reconciling(world, BODY) as dags:
+        assert await last_run_after_an_old_date(world, dags) == expected
+        for listing in [], [BODY]:  # deleted, and applied again
+            dags.objects.replace(None, listing, 1)
+            await dags.queue.drained()
+        assert await last_run_after_an_old_date(world, dags) == expected
