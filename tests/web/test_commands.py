@@ -56,6 +56,17 @@ def test_a_failed_run_is_read_fixed_and_cleared(dev, cli):
     assert "ATTEMPT" in cli("status", "mended", "load").out
 
 
+def test_the_result_of_a_run_has_each_instance(dev, cli):
+    each = {"id": "each", "forEach": ["a", "b"], "bash": "test {{ item }} = b && echo {{ item }}"}
+    dev.write(dag(each, {"id": "none", "forEach": [], "empty": {}}, name="itemised"))
+    (result,) = cli("trigger", "itemised", "--wait", "-o", "json", code=1).items
+    assert result["tasks"]["each"]["instances"] == [
+        {"index": 0, "state": "failed", "tries": 1, "xcom": {}},
+        {"index": 1, "state": "success", "tries": 1, "xcom": {"return_value": "b"}},
+    ]
+    assert result["tasks"]["none"]["instances"] == []
+
+
 def test_following_shows_a_line_while_the_task_runs_and_goes_on_through_a_retry(dev, cli, tmp_path):
     script = f"echo try {{{{ ti.try_number }}}}; until [ -e {tmp_path}/go ]; do sleep 0.05; done; exit 1"
     dev.write(dag({"id": "slow", "bash": script, "retries": 1, "retryDelay": 0}, name="followed"))

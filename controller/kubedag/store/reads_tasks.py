@@ -1,12 +1,12 @@
 """The questions that people ask about the tasks of one run."""
 
+from collections import defaultdict
 from operator import itemgetter
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection, LargeBinary, Row, func, select
 
-from kubedag.store import lookups
 from kubedag.store import xcoms as xcom_store
 from kubedag.store.bulk import fetch_dicts
 from kubedag.store.tables import attempts, tasks, xcoms
@@ -71,11 +71,19 @@ def xcom_size(connection: Connection, run: int, **which: object) -> int | None:
 def result(connection: Connection, run: int, dag: str, state: str) -> Record:
     """The line that `run` and `trigger --wait` print, ready for orjson."""
     values = xcom_store.of_run(connection, run)
+    of_instances: defaultdict[tuple[str, int], Record] = defaultdict(dict)
+    for each in connection.execute(select(xcoms).where(xcoms.c.run == run, xcoms.c.map_index >= 0)):
+        of_instances[each.task_id, each.map_index][each.key] = orjson.Fragment(each.value)
     found: Record = {}
-    for row in lookups.tasks_of(connection, run):
-        # A colon marks what the engine adds, such as hooks.
-        if ":" not in row.task_id:
+    query = select(*_TASK).where(tasks.c.run == run, ~tasks.c.task_id.contains(":"))
+    for row in connection.execute(query.order_by(tasks.c.map_index, tasks.c.task_id)):
+        own = {"state": row.state, "tries": row.tries}
+        if row.map_index < 0:
             pushed = {key: orjson.Fragment(value) for key, value in values.get(row.task_id, {}).items()}
-            task = found.setdefault(row.task_id, {"state": row.state, "tries": row.tries, "xcom": pushed})
+            found[row.task_id] = own | {"xcom": pushed} | ({} if row.width is None else {"instances": []})
+        else:
+            task = found[row.task_id]
             task["tries"] = max(task["tries"], row.tries)
+            instance = {"index": row.map_index, **own, "xcom": of_instances[row.task_id, row.map_index]}
+            task.setdefault("instances", []).append(instance)
     return {"dag": dag, "state": state, "tasks": found}
