@@ -83,6 +83,49 @@ def test_a_thousand_tasks_give_a_picture_of_bounded_size(upstream):
     assert max(map(len, render_text(steps_of(spec)).splitlines())) < 80
 
 
+GROUPS = [
+    {"id": "start"},
+    {
+        "id": "each",
+        "forEach": [1, 2],
+        "upstream": ["start"],
+        "tasks": [
+            {"id": "fetch"},
+            {"id": "inner", "upstream": ["fetch"], "tasks": [{"id": "store", "allowFailure": True}]},
+        ],
+    },
+    {"id": "other", "forEach": [1, 2], "upstream": ["each"]},
+]
+
+
+def test_every_picture_tells_links_from_item_to_item_from_those_that_join_all():
+    spec = spec_of(GROUPS)
+    picture = ElementTree.fromstring(render_svg(layout_of(spec), "groups"))
+    links = {link.get("data-target"): "data-per-item" in link.attrib for link in picture.iterfind(".//*[@data-source]")}
+    assert links == {"each.fetch": False, "each.inner.store": True, "other": False}
+    assert [text.text for text in picture.iterfind(".//*[@class='group']/{*}text")] == ["each · for each item", "inner"]
+    assert picture.findall(".//*[@data-task='each.inner.store']/{*}text")[1].text == "bash, allowFailure"
+
+    mermaid = [line.strip() for line in render_mermaid(steps_of(spec)).splitlines()]
+    assert mermaid[-3:] == ["t0 --> t1", "t1 -. same item .-> t2", "t2 --> t3"]
+    assert {'subgraph g3 ["each (for each item)"]', 't2("each.inner.store (allowFailure)")'} <= set(mermaid)
+
+    assert [line.split(maxsplit=2)[2] for line in render_text(steps_of(spec)).splitlines()[::2]] == [
+        "bash",
+        "bash [each, for each item]",
+        "bash, allowFailure [each.inner, for each item of each]; after the same item of each.fetch",
+        "bash, forEach",
+    ]
+
+
+@pytest.mark.parametrize("inner", ["inner", "outer.inner"])
+def test_groups_that_leave_ids_alone_are_still_drawn_inside_each_other(inner):
+    group = {"id": inner, "prefixIds": False, "forEach": [1], "tasks": [{"id": "a"}, {"id": "b", "group": "box"}]}
+    steps = steps_of(spec_of([{"id": "outer", "prefixIds": False, "tasks": [group]}]))
+    assert [step.group for step in steps] == [("outer", "inner"), ("outer", "inner", "box")]
+    assert {step.for_each_box for step in steps} == {("outer", "inner")}
+
+
 def test_users_text_stays_text_in_every_picture():
     name = '"><script>&end'
     spec = spec_of([{"id": name, "group": "<g>\x1b[2J"}])

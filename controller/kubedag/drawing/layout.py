@@ -8,7 +8,7 @@ from itertools import accumulate
 from rich.cells import cell_len, set_cell_size
 
 from kubedag.drawing.layers import Spot, layer
-from kubedag.drawing.shape import Group, Step, printable, steps_of
+from kubedag.drawing.shape import FOR_EACH_ITEM, Group, Step, for_each_boxes, printable, steps_of
 from kubedag.resources.dag import DagSpec
 
 # The fonts are monospaced, so that text can be measured without them.
@@ -35,6 +35,7 @@ class Link:
     source: str
     target: str
     points: list[tuple[int, int]]  # curves and level stretches by turns, beginning and ending with a curve
+    is_per_item: bool  # it joins instances of the same item, and not all of them
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ class Layout:
     tasks: list[tuple[Step, Box]]
     links: list[Link]
     groups: list[tuple[Group, Box]]  # outer ones first
+    for_each_groups: set[Group]
 
 
 @dataclass(slots=True)
@@ -72,6 +74,10 @@ def label(step: Step) -> str:
     return step.id.removeprefix(".".join(step.group) + ".") if step.group else step.id
 
 
+def group_title(name: Group, is_for_each: bool) -> str:
+    return fit(name[-1], _MAX_CELLS * _CELL_WIDTH / 2, 1) + f" · {FOR_EACH_ITEM}" if is_for_each else name[-1]
+
+
 def layout_of(spec: DagSpec) -> Layout:
     steps = steps_of(spec)
     layers = layer(steps)
@@ -84,7 +90,11 @@ def layout_of(spec: DagSpec) -> Layout:
     depth = max(map(len, groups))
     widths = [_MIN_WIDTH] * (groups[()].last + 1)
     for step, block in zip(steps, tasks, strict=True):
-        widths[block.first] = max(widths[block.first], _width(step))
+        widths[block.first] = max(widths[block.first], _width((label(step), NAME_SIZE), (step.caption, CAPTION_SIZE)))
+    for_each_groups = for_each_boxes(steps) & groups.keys()
+    for name in for_each_groups:  # the title must not lose its end
+        first = groups[name].first
+        widths[first] = max(widths[first], _width((group_title(name, True), CAPTION_SIZE)))
     inset, gap = _MARGIN + depth * _GROUP_PADDING, _COLUMN_GAP + depth * _GROUP_PADDING
     lefts = list(accumulate((width + gap for width in widths), initial=inset))
 
@@ -97,10 +107,12 @@ def layout_of(spec: DagSpec) -> Layout:
         left, right = lefts[block.first] - padding, lefts[block.last] + widths[block.last] + padding
         return Box(left, round(block.top) + 4, right - left, round(block.height) - 8)
 
+    numbers = {step.id: number for number, step in enumerate(steps)}
+    per_item = {(numbers[name], numbers[step.id]) for step in steps for name in step.item_upstream}
     links = []
     for (source, target), between in bends.items():
         points = [point for block in (tasks[source], *between, tasks[target]) for point in across(block)]
-        links.append(Link(steps[source].id, steps[target].id, points[1:-1]))
+        links.append(Link(steps[source].id, steps[target].id, points[1:-1], (source, target) in per_item))
     boxes = [
         Box(lefts[block.first], round(block.top + (_ROW - _TASK_HEIGHT) / 2), widths[block.first], _TASK_HEIGHT)
         for block in tasks
@@ -111,6 +123,7 @@ def layout_of(spec: DagSpec) -> Layout:
         tasks=list(zip(steps, boxes, strict=True)),
         links=links,
         groups=[(name, frame(block)) for name, block in groups.items() if name],
+        for_each_groups=for_each_groups,
     )
 
 
@@ -118,8 +131,8 @@ def _block(spot: Spot, height: float) -> _Block:
     return _Block(spot.column, spot.column, spot.row * _ROW, height)
 
 
-def _width(step: Step) -> int:
-    lines = ((label(step), NAME_SIZE), (step.caption, CAPTION_SIZE))
+def _width(*lines: tuple[str, int]) -> int:
+    """What it takes to show these texts, each with its font's size."""
     text = max(min(cell_len(line), _MAX_CELLS) * size * _CELL_WIDTH for line, size in lines)
     return round(text) + 1 + 2 * TEXT_INSET
 

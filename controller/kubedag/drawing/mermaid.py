@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kubedag.drawing.shape import Group, Step, printable
+from kubedag.drawing.shape import FOR_EACH_ITEM, Group, Step, for_each_boxes, printable
 
 
 def render_mermaid(steps: Sequence[Step]) -> str:
@@ -11,19 +11,25 @@ def render_mermaid(steps: Sequence[Step]) -> str:
     nodes = {step.id: f"t{number}" for number, step in enumerate(steps)}
     lines = ["flowchart LR"]
     inside: Group = ()
+    for_each = for_each_boxes(steps)
     for step in sorted(steps, key=lambda step: step.group):
         while step.group[: len(inside)] != inside:
             lines.append(f"{'  ' * len(inside)}end")
             inside = inside[:-1]
         while inside != step.group:
             inside = step.group[: len(inside) + 1]
-            lines.append(f"{'  ' * len(inside)}subgraph g{len(lines)} [{_quoted(inside[-1])}]")
+            title = _quoted(inside[-1], FOR_EACH_ITEM if inside in for_each else "")
+            lines.append(f"{'  ' * len(inside)}subgraph g{len(lines)} [{title}]")
         opening, closing = ("{{", "}}") if {"branch", "shortCircuit"} & set(step.traits) else ("(", ")")
-        lines.append(f"{'  ' * len(inside)}  {nodes[step.id]}{opening}{_quoted(step.id)}{closing}")
+        name = _quoted(step.id, ", ".join(trait for trait in step.traits if trait in ("forEach", "allowFailure")))
+        lines.append(f"{'  ' * len(inside)}  {nodes[step.id]}{opening}{name}{closing}")
     lines += [f"{'  ' * depth}end" for depth in range(len(inside), 0, -1)]
-    lines += [f"  {nodes[parent]} --> {nodes[step.id]}" for step in steps for parent in step.upstream]
+    for step in steps:
+        arrows = dict.fromkeys(step.upstream, "-->") | dict.fromkeys(step.item_upstream, "-. same item .->")
+        lines += [f"  {nodes[parent]} {arrow} {nodes[step.id]}" for parent, arrow in arrows.items()]
     return "\n".join(lines)
 
 
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r"[^\w .-]", lambda match: f"#{ord(match[0])};", printable(text) or " ") + '"'
+def _quoted(text: str, note: str) -> str:
+    escaped = re.sub(r"[^\w .-]", lambda match: f"#{ord(match[0])};", printable(text) or " ")
+    return f'"{escaped} ({note})"' if note else f'"{escaped}"'

@@ -1,11 +1,15 @@
 """What every picture of a Dag shows of its tasks, whatever draws it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from kubedag.resources.dag import DagSpec
+from kubedag.resources.groups import Entry, Outline
 from kubedag.resources.task import Task
 
 Group = tuple[str, ...]
+FOR_EACH_ITEM = "for each item"
 _MAX_GROUP_DEPTH = 4
 
 
@@ -15,7 +19,10 @@ class Step:
     upstream: tuple[str, ...]
     kind: str
     traits: tuple[str, ...]
-    group: Group  # outermost first
+    group: Group  # the boxes around it, outermost first
+    for_each_group: str | None  # the id of the group that runs it for each item
+    for_each_box: Group  # that group's box
+    item_upstream: tuple[str, ...]  # of these it follows only its own item's instance
 
     @property
     def caption(self) -> str:
@@ -24,7 +31,7 @@ class Step:
 
 def steps_of(spec: DagSpec) -> list[Step]:
     """The tasks of a checked spec, each after its upstream tasks and otherwise in the order written."""
-    steps = {task.id: _step(task) for task in spec.resolved_tasks}
+    steps = steps_by_id(spec)
     ordered: dict[str, Step] = {}
     stack = [(name, False) for name in reversed(steps)]
     while stack:
@@ -36,25 +43,47 @@ def steps_of(spec: DagSpec) -> list[Step]:
     return list(ordered.values())
 
 
+def steps_by_id(spec: DagSpec) -> dict[str, Step]:
+    outline = spec.outline
+    return {task.id: _step(outline, task) for task in outline.tasks}
+
+
+def for_each_boxes(steps: Iterable[Step]) -> set[Group]:
+    return {step.for_each_box for step in steps if step.for_each_group}
+
+
 def printable(text: str) -> str:
     """Users' text with no control characters, which XML refuses and terminals obey."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _step(task: Task) -> Step:
+def _step(outline: Outline, task: Task) -> Step:
+    entry = outline.by_id[task.id]
+    items = entry.mapped_by if entry.mapped_by is not entry else None
+    upstream = tuple(dict.fromkeys(task.upstream))
     traits = {
         "branch": task.branch,
         "shortCircuit": task.short_circuit,
         "sensor": task.sensor is not None,
-        "forEach": task.for_each is not None,
+        "forEach": entry.mapped_by is entry,
         str(task.role): task.role is not None,
-        task.rule: task.rule != "all_success",
+        task.rule: task.trigger_rule not in (None, "all_success"),
+        "allowFailure": task.allow_failure,
     }
     return Step(
         id=task.id,
-        upstream=tuple(dict.fromkeys(task.upstream)),
+        upstream=upstream,
         kind=task.operator.class_.rpartition(".")[2] if task.operator else task.kind,
         traits=tuple(trait for trait, is_set in traits.items() if is_set),
-        # Airflow names a nested group outer.inner.
-        group=tuple(task.group.split(".", _MAX_GROUP_DEPTH - 1)) if task.group else (),
+        group=_box(entry, task.group) if task.group else (),
+        for_each_group=items.id if items else None,
+        for_each_box=_box(items, items.id) if items else (),
+        item_upstream=tuple(name for name in upstream if items and items in outline.by_id[name].groups),
     )
+
+
+def _box(entry: Entry, name: str) -> Group:
+    """A name may repeat the one around it, as in outer.inner, and each of its dots opens a box."""
+    names = ["", *(group.id for group in reversed(entry.groups)), name]
+    own = (inner.removeprefix(f"{outer}." if outer else "") for outer, inner in pairwise(names) if inner != outer)
+    return tuple(".".join(own).split(".", _MAX_GROUP_DEPTH - 1))

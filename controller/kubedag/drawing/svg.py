@@ -2,13 +2,14 @@
 
 Colours are presentation attributes, so the picture stands alone and a page's CSS can still override them:
 `.task` has `data-task` and `data-state`, `.link` has `data-source` and `data-target`, and a group is `.group`.
+A link from item to item has `data-per-item`, and a group that runs for each item `data-for-each`.
 """
 
 from collections.abc import Callable, Mapping
 from html import escape
 from itertools import pairwise
 
-from kubedag.drawing.layout import CAPTION_SIZE, NAME_SIZE, TEXT_INSET, Box, Layout, Link, fit, label
+from kubedag.drawing.layout import CAPTION_SIZE, NAME_SIZE, TEXT_INSET, Box, Layout, Link, fit, group_title, label
 from kubedag.drawing.shape import Group, Step, printable
 
 _INK, _FAINT_INK, _LINE = "#1f2933", "#52606d", "#8795a1"
@@ -41,7 +42,7 @@ def render_svg(
         '<defs><marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6">'
         f'<path d="M0 0L8 4L0 8z" fill="{_LINE}"/></marker></defs>',
         f'<rect class="backdrop" {size} fill="#ffffff"/>',
-        *(_group(name, box) for name, box in layout.groups),
+        *(_group(name, box, name in layout.for_each_groups) for name, box in layout.groups),
         f'<g class="links" fill="none" stroke="{_LINE}" stroke-width="1.3" marker-end="url(#arrow)">',
         *map(_link, layout.links),
         "</g>",
@@ -67,9 +68,14 @@ def _line(text: str, box: Box, down: int, size: int, role: str) -> str:
     return f'<text class="{role}" {place} font-size="{size}" fill="{ink}">{shown}</text>'
 
 
-def _group(name: Group, box: Box) -> str:
+def _group(name: Group, box: Box, is_for_each: bool) -> str:
     frame = f'{_rectangle(box)} fill="#627d98" fill-opacity="0.08" stroke="#bcccdc"/>'
-    return f'<g class="group">{frame}{_line(name[-1], box, 17, CAPTION_SIZE, "caption")}</g>'
+    title = _line(group_title(name, is_for_each), box, 17, CAPTION_SIZE, "caption")
+    if not is_for_each:
+        return f'<g class="group">{frame}{title}</g>'
+    # The edge of a second box behind it, as in a stack of cards.
+    behind = f"M{box.x + box.width} {box.y + 4}q4 0 4 6v{box.height - 12}q0 6 -6 6h{12 - box.width}q-6 0 -6 -4"
+    return f'<g class="group" data-for-each="">{frame}<path d="{behind}" fill="none" stroke="#bcccdc"/>{title}</g>'
 
 
 def _task(step: Step, box: Box, state: str | None, caption: str | None) -> str:
@@ -90,4 +96,7 @@ def _link(link: Link) -> str:
     for (x0, y0), (x1, y1) in pairwise(link.points):
         middle = (x0 + x1) // 2
         path += f"H{x1}" if y0 == y1 else f"C{middle} {y0} {middle} {y1} {x1} {y1}"
-    return f'<path class="link" data-source="{_text(link.source)}" data-target="{_text(link.target)}" d="{path}"/>'
+    start = f'<path class="link" data-source="{_text(link.source)}" data-target="{_text(link.target)}" d="{path}"'
+    if link.is_per_item:
+        return f'{start} data-per-item="" stroke-dasharray="4 3"><title>From item to item</title></path>'
+    return f"{start}/>"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from kubedag.drawing.shape import Step, printable
+from kubedag.drawing.shape import FOR_EACH_ITEM, Step, printable
 from kubedag.resources.values import listed
 
 _MAX_RAILS = 24
@@ -22,10 +22,11 @@ def render_text(steps: Sequence[Step]) -> str:
     rail_width = max((len(row) for row, _ in rails), default=0)
     lines = []
     for number, (step, name) in enumerate(zip(steps, names, strict=True)):
-        notes = step.caption + (f" [{'.'.join(step.group)}]" if step.group else "")
+        notes = step.caption + _group(step) + _after("the same item of ", step.item_upstream)
         text = f"{name}{' ' * (name_width - cell_len(name))}  {printable(notes)}"
         if not rails:
-            lines.append(text + printable(_after(step)))
+            per_item = set(step.item_upstream)
+            lines.append(text + printable(_after("", [each for each in step.upstream if each not in per_item])))
             continue
         row, below = rails[number]
         lines.append(f"{row:{rail_width}}  {text}")
@@ -43,11 +44,18 @@ def _stacked(row: str, next_row: str) -> bool:
     return row.index("●") == next_row.index("●")
 
 
-def _after(step: Step) -> str:
-    parents = list(step.upstream)
+def _group(step: Step) -> str:
+    if not step.for_each_group:
+        return f" [{'.'.join(step.group)}]" if step.group else ""
+    whose = "" if step.group == step.for_each_box else f" of {step.for_each_group}"
+    return f" [{'.'.join(step.group)}, {FOR_EACH_ITEM}{whose}]"
+
+
+def _after(how: str, upstream: Sequence[str]) -> str:
+    parents = list(upstream)
     if len(parents) > _PARENTS_NAMED + 1:
         parents[_PARENTS_NAMED:] = [f"{len(parents) - _PARENTS_NAMED} more"]
-    return f"; after {listed(parents)}" if parents else ""
+    return f"; after {how}{listed(parents)}" if parents else ""
 
 
 def _rails(steps: Sequence[Step]) -> list[tuple[str, str]]:

@@ -121,6 +121,15 @@ class TaskOutline(Answer):
     kind: str
     group: str | None
     upstream: list[str]
+    allow_failure: bool
+    boxes: list[str]
+    """The names of the boxes that it is drawn in, outermost first."""
+    for_each_group: str | None
+    """The id of the group that runs it for each item."""
+    for_each_box: list[str]
+    """The start of `boxes` that is that group's."""
+    item_upstream: list[str]
+    """Those of `upstream` of which it follows only its own item's instance."""
 
 
 class DagDetail(Dag):
@@ -251,10 +260,19 @@ class XComs(Answer):
     """The first 1,000."""
 
 
+class InstanceResult(Answer):
+    index: int
+    state: TaskState
+    tries: int
+    xcom: dict[str, Any]
+
+
 class TaskResult(Answer):
     state: TaskState
     tries: int
     xcom: dict[str, Any]
+    instances: list[InstanceResult] = []
+    """Only for a task that has been given its items."""
 
 
 class Result(Answer):

@@ -6,9 +6,11 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
+from kubedag.drawing.shape import Step, steps_by_id
 from kubedag.engine.state.records import Version
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import DagSpec
+from kubedag.resources.task import Task
 from kubedag.resources.values import Json
 from kubedag.store import lookups
 
@@ -24,8 +26,8 @@ class Shown:
     @cached_property
     def outline(self) -> list[Json]:
         """The fields of TaskOutline."""
-        tasks = (self.version.tasks[task_id] for task_id in self.version.graph.order)
-        return [{"id": task.id, "kind": task.kind, "group": task.group, "upstream": task.upstream} for task in tasks]
+        steps = steps_by_id(self.version.spec)
+        return [_outline(self.version.tasks[task_id], steps[task_id]) for task_id in self.version.graph.order]
 
     @cached_property
     def svg(self) -> str:
@@ -50,7 +52,13 @@ class Versions:
                     stand_in = Version.stand_in(version, lookups.task_ids(connection, *key), str(problems[0]))
                     return Shown(dag, {"tasks": []}, stand_in)
                 shown = Shown(dag, raw, Version(version, spec))
-                while len(self._kept) > 64 or sum(len(each.raw["tasks"]) for each in self._kept.values()) > _MAX_TASKS:
+                while len(self._kept) > 64 or sum(len(each.version.tasks) for each in self._kept.values()) > _MAX_TASKS:
                     del self._kept[next(iter(self._kept))]
             self._kept[key] = shown
             return shown
+
+
+def _outline(task: Task, step: Step) -> Json:
+    own = {name: getattr(task, name) for name in ("id", "kind", "group", "upstream", "allow_failure")}
+    items = {name: getattr(step, name) for name in ("for_each_group", "for_each_box", "item_upstream")}
+    return own | items | {"boxes": step.group}

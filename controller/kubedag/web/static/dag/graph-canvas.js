@@ -55,6 +55,7 @@ export class GraphCanvas {
       const ends = [this.nodes.get(link.dataset.source), this.nodes.get(link.dataset.target)];
       ends.forEach((node, side) => node.links.push(link) && node.neighbours.push(ends[1 - side]));
     }
+    this.hasItemLinks = Boolean(svg.querySelector(".link[data-per-item]"));
     this.viewport = new Viewport(this.element, svg, {
       onResize: () => this.#frame(),
       onTap: (target) => this.onSelect(target.closest(".task")?.dataset.task),

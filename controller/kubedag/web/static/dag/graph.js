@@ -35,6 +35,12 @@ function picture(context, run) {
       h(
         "div.graph",
         canvas.element,
+        canvas.hasItemLinks &&
+          h(
+            "div.legend",
+            h("span", h("i", { "data-per-item": true }), "from item to item"),
+            h("span", h("i"), "joins all items"),
+          ),
         h(
           "div.zoom",
           iconButton("plus", "Zoom in", () => canvas.viewport.zoom(ZOOM_STEP), { shortcut: "+" }),

@@ -3,7 +3,7 @@
 import { includes } from "../lib/words.js";
 import { worstOf } from "../parts/states.js";
 
-/** Rows of {key, label, depth, states (by run), and either `task` or `group`}. */
+/** Rows of {key, label, note, depth, states (by run), and either `task` or `group`}. */
 export function gridRows(grid, find, collapsed) {
   const root = { members: [], columns: [] };
   const groups = new Map();
@@ -11,7 +11,7 @@ export function gridRows(grid, find, collapsed) {
     if (!includes(task.id, find)) return;
     let parent = root;
     let path = "";
-    for (const name of task.group?.split(".") ?? []) {
+    for (const [depth, name] of task.boxes.entries()) {
       path += `${name}.`;
       if (!groups.has(path)) {
         groups.set(path, { key: `group ${path}`, group: path, label: name, members: [], columns: [] });
@@ -19,11 +19,13 @@ export function gridRows(grid, find, collapsed) {
       }
       parent = groups.get(path);
       parent.columns.push(column);
+      if (depth + 1 === task.for_each_box.length) parent.note = "for each item";
     }
     parent.members.push({
       key: task.id,
       task,
       label: task.id.startsWith(path) ? task.id.slice(path.length) : task.id,
+      note: task.allow_failure ? "may fail" : undefined,
       columns: [column],
     });
   });

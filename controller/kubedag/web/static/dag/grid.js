@@ -141,14 +141,15 @@ function matrix({ route, run }, grid) {
       title: row.task && `${row.task.id} (${row.task.kind})`,
       style: { "--depth": row.depth },
     };
+    const label = [h("span", row.label), row.note && h("small", row.note)];
     const name = row.group
       ? h(
           "a.name.group",
           { ...props, "aria-expanded": row.isOpen, onclick: () => toggle(row) },
           icon(row.isOpen ? "down" : "right"),
-          h("span", row.label),
+          label,
         )
-      : h("a.name", { ...props, href: runs.length > 0 && link(runs[Math.max(column, 0)], row) }, h("span", row.label));
+      : h("a.name", { ...props, href: runs.length > 0 && link(runs[Math.max(column, 0)], row) }, label);
     const cells = runs.map((each, position) => cell(row, index, each, position)).reverse();
     return h(
       "div.row",
@@ -161,7 +162,7 @@ function matrix({ route, run }, grid) {
   const dates = runs.map((each) => dayAndTime(each.logical_date));
   const base = linkWithin(route, {});
   const longestName = memo("grid names", [rows], () =>
-    Math.max(...rows.map((row) => row.label.length + 2 * row.depth)),
+    Math.max(...rows.map((row) => row.label.length + (row.note?.length ?? 0) + 2 * row.depth)),
   );
   afterDraw(() => {
     if (state.column !== column) revealColumn(document.querySelector(".grid"));
