@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubedag.protocol import paths
+from kubedag.protocol.kinds import KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,6 @@ EXPORTED = {
 def task_environment(job: Mapping[str, Any], folder: str) -> dict[str, str]:
     context = job["context"]
     env = {name: str(context[key]) for name, key in EXPORTED.items() if context.get(key)}
-    if job["xcom"] or job["kind"] != "container":
+    if job["xcom"] or not KINDS[job["kind"]].runs_image_as_is:
         env[paths.ENV_XCOM] = f"{folder}/{paths.XCOM}"
     return env

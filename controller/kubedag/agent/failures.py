@@ -7,6 +7,7 @@ import sys
 
 from kubedag.agent.errors import Problem
 from kubedag.protocol import result
+from kubedag.protocol.kinds import KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def record(session: Session, error: BaseException) -> None:
         print(f"Skipped: {error}" if str(error) else "Skipped")
         session.finish(result.SKIPPED, str(error))
     elif isinstance(error, Problem):
-        _print_traceback(error) if session.job["kind"] == "python" else print(error, file=sys.stderr)
+        _print_traceback(error) if KINDS[session.job["kind"]].calls_function else print(error, file=sys.stderr)
         session.finish(result.FAILED, str(error), reason=error.reason)
     else:
         _print_traceback(error)

@@ -14,11 +14,10 @@ from typing import Any
 from kubedag.agent import launchers
 from kubedag.agent.environment import EXPORTED, task_environment
 from kubedag.protocol import paths
+from kubedag.protocol.kinds import KINDS
 
 # The kernel takes at most 128 KiB in one variable.
 MAX_INLINE_BYTES = 96 * 1024
-# These run kubedag's own code and libraries, whatever image the task names.
-OWN_IMAGE_KINDS = frozenset({"notify", "git"})
 # Until it passes, the SIGTERM that tells a native sidecar of the end of `main` could be lost.
 STARTUP_PROBE = {
     "exec": {"command": ["test", "-d", f"{paths.FOLDER}/{paths.XCOM}"]},
@@ -60,28 +59,28 @@ class Layout:
 
 def lay_out(job: Mapping[str, Any], api: str, *, own_image: bool) -> Layout:
     """`api` is the task API's HOST:PORT. `own_image` says that `main` runs in the same image as a sidecar would."""
-    if job["kind"] == "container":
+    kind = KINDS[job["kind"]]
+    if kind.runs_image_as_is:
         shown = task_environment(job, paths.FOLDER)
         if not job["xcom"]:
             return Layout(Part(None, shown), needs_folder=False, needs_result=False)
-        return Layout(Part(None, shown), Part(launchers.sidecar("container")), is_native=True)
+        return Layout(Part(None, shown), Part(launchers.sidecar("native")), is_native=True)
 
     secrets = _secret_mounts(job)
     address = {paths.ENV_ATTEMPT: job["attempt"], paths.ENV_API: api}
-    if job["kind"] == "bash":
+    if kind.is_script:
         return _lay_out_script(job, address, secrets)
 
     told = address | _inline(job)
-    # What the other kinds return fits in the termination message of `main`.
-    has_sidecar = job["xcom"] and job["kind"] not in (*OWN_IMAGE_KINDS, "sync")
-    needs_library = job["kind"] == "python" and not own_image
+    has_sidecar = job["xcom"] and not kind.has_small_result
+    needs_library = kind.calls_function and not own_image
     if needs_library and not has_sidecar:
         told[paths.ENV_LIBRARY] = launchers.packed_library()
     command = launchers.python(with_sidecar=has_sidecar, with_library=needs_library)
     main = Part(command, task_environment(job, paths.FOLDER) | told, needs_token=True, needs_secrets=True)
     if not has_sidecar:
         return Layout(main, secrets=secrets)
-    sidecar = Part(launchers.sidecar("library" if needs_library else "python"), address, needs_token=True)
+    sidecar = Part(launchers.sidecar("library" if needs_library else "function"), address, needs_token=True)
     return Layout(main, sidecar, secrets=secrets)
 
 
@@ -90,7 +89,7 @@ def _lay_out_script(job: Mapping[str, Any], address: dict[str, str], secrets: li
     code = job.get("code") or {}
     told = _inline({**job, "context": {key: job["context"].get(key) for key in EXPORTED.values()}})
     if job["xcom"] or secrets or not told or "archive" in code:
-        sidecar = Part(launchers.sidecar("bash"), told | address, needs_token=True, needs_secrets=True)
+        sidecar = Part(launchers.sidecar("script"), told | address, needs_token=True, needs_secrets=True)
         return Layout(Part(launchers.shell(with_sidecar=True)), sidecar, secrets=secrets)
     env = {paths.ENV_SCRIPT: job["spec"]["script"], paths.ENV_CODE: code.get("path", "")}
     main = Part(launchers.shell(with_sidecar=False), task_environment(job, paths.FOLDER) | env)
@@ -106,7 +105,8 @@ def _inline(job: Mapping[str, Any]) -> dict[str, str]:
 def connection_ids(job: Mapping[str, Any]) -> list[str] | None:
     """The Connections that the job gets. None: all."""
     named: list[str] | None = job.get("connections", [])
-    return [job["spec"]["connection"]] if job["kind"] == "notify" else named
+    own = KINDS[job["kind"]].connection_field
+    return [job["spec"][own]] if own else named
 
 
 def _secret_mounts(job: Mapping[str, Any]) -> list[SecretMount]:
@@ -119,7 +119,14 @@ def _secret_mounts(job: Mapping[str, Any]) -> list[SecretMount]:
         valid = keys and sorted({key for key in keys if re.fullmatch(r"(?!\.$|\.\.)[-._a-zA-Z0-9]+", key)})
         if valid != []:
             mounts.append(SecretMount(secret, f"{paths.SECRETS_FOLDER}/{folder}", valid))
-    git = {"git": job["spec"], "sync": job["spec"].get("git")}.get(job["kind"])
-    if git and git.get("secret"):
-        mounts.append(SecretMount(git["secret"], f"{paths.SECRETS_FOLDER}/{paths.GIT}", None, optional=False))
+    if git_secret := _git_secret(job):
+        mounts.append(SecretMount(git_secret, f"{paths.SECRETS_FOLDER}/{paths.GIT}", None, optional=False))
     return mounts
+
+
+def _git_secret(job: Mapping[str, Any]) -> str | None:
+    path = KINDS[job["kind"]].git_secret_path
+    found: Any = job["spec"] if path else None
+    for name in path:
+        found = (found or {}).get(name)
+    return str(found) if found else None

@@ -10,7 +10,7 @@ _PACKAGES = {
         "__init__ api archive connection context dates errors failures folder inputs masking pod python_task relay "
         "runner secrets session supervisor variables xcom"
     ),
-    "protocol": "__init__ limits paths result",
+    "protocol": "__init__ kinds limits paths result",
 }
 
 

@@ -19,6 +19,7 @@ from kubedag.agent.runner import failure, run_function
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.supervisor import Supervisor
 from kubedag.protocol import paths, result
+from kubedag.protocol.kinds import KINDS
 from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
@@ -35,11 +36,11 @@ def main() -> None:
     folder.prepare()
     with open(folder / paths.JOB, "rb") as file:
         job: Job = json.load(file)
-    supervisor = _Guardian(folder)
+    kind, supervisor = KINDS[job["kind"]], _Guardian(folder)
     try:
-        if job["kind"] == "bash":
+        if kind.is_script:
             exit_code, ending = _run_script(job, api, folder, supervisor)
-        elif job["kind"] == "container":
+        elif kind.runs_image_as_is:
             exit_code, ending = _run_container(job, supervisor)
         else:
             exit_code, ending = run_function(job, api, folder, supervisor)

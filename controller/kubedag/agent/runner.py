@@ -11,6 +11,7 @@ from kubedag.agent.masking import Masker
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.session import Session
 from kubedag.protocol import result
+from kubedag.protocol.kinds import KINDS
 from kubedag.protocol.result import Result
 
 TYPE_CHECKING = False
@@ -19,15 +20,6 @@ if TYPE_CHECKING:
     from kubedag.agent.folder import Folder
     from kubedag.agent.supervisor import Supervisor
     from kubedag.protocol.job import Job
-
-_MODULES = {
-    "python": "kubedag.agent.python_task",
-    "notify": "kubedag.agent.notify",
-    "git": "kubedag.agent.git",
-    "operator": "kubedag.airflow.task",
-    "airflow": "kubedag.airflow.task",
-    "sync": "kubedag.airflow.sync",
-}
 
 
 def run_function(job: Job, api: Api, folder: Folder, supervisor: Supervisor) -> tuple[int, Result]:
@@ -54,14 +46,14 @@ def _work(session: Session) -> int:
     Session.current = session
     own_pid = os.getpid()
     try:
-        name = _MODULES[session.job["kind"]]
-        __import__(name)
-        if session.job["kind"] not in ("notify", "git"):
+        kind = KINDS[session.job["kind"]]
+        __import__(kind.runner)
+        if kind.uses_code:
             session.code = inputs.fetch_code(session.job, session.api, session.folder)
             inputs.enter_code(session.code)
         if session.code:
             sys.path.insert(0, session.code)
-        sys.modules[name].run(session)
+        sys.modules[kind.runner].run(session)
         if session.outcome is None:
             session.finish(result.SUCCESS)
     except BaseException as error:

@@ -7,6 +7,7 @@ import os
 
 from kubedag.agent.errors import NotDefined, Problem
 from kubedag.protocol import paths
+from kubedag.protocol.kinds import KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,13 +38,13 @@ class Secrets:
         self.folder = os.environ.get(paths.ENV_SECRETS_FOLDER, paths.SECRETS_FOLDER)
         self._connections = read_mount(f"{self.folder}/{paths.CONNECTIONS}")
         self._variables = read_mount(f"{self.folder}/{paths.VARIABLES}")
-        self._is_alert = job["kind"] == "notify"
+        self._names_its_connection = bool(KINDS[job["kind"]].connection_field)
 
     def connection_text(self, conn_id: str) -> str:
         text = look_up(self._environment, CONNECTION_PREFIX, conn_id) or self._connections.get(conn_id)
         if text:
             return text.strip()
-        if self._is_alert or self._named_connections is None or conn_id in self._named_connections:
+        if self._names_its_connection or self._named_connections is None or conn_id in self._named_connections:
             advice = f"Add it to the Secret kubedag-connections, or set {env_name(CONNECTION_PREFIX, conn_id)}"
             raise NotDefined(f"The Connection {conn_id!r} is not defined. {advice}")
         raise NotDefined(f"The task does not get the Connection {conn_id!r}. Name it in the task's `connections`")

@@ -20,10 +20,10 @@ from kubedag.protocol.result import Result
 
 
 def main(mode: str) -> None:
-    """`mode` is container, bash, python, or library for a Python that lacks the runner."""
+    """`mode` is native, script, function, or library for a Python that lacks the runner."""
     folder = Folder()
     os.umask(0)
-    if mode == "container":
+    if mode == "native":
         # The kubelet sends a native sidecar SIGTERM once `main` has ended.
         signal.signal(signal.SIGTERM, lambda *_: _deliver(folder, Result(result.EXITED)))
         folder.prepare()
@@ -32,7 +32,7 @@ def main(mode: str) -> None:
     too_early = Result(result.NOT_STARTED, "Told to stop before the task had started", reason="Terminated")
     signal.signal(signal.SIGTERM, lambda *_: _deliver(folder, too_early))
     folder.prepare()
-    if mode == "bash":
+    if mode == "script":
         _serve_script(folder)
     if mode == "library":
         from kubedag.agent.library import copy_library

@@ -20,6 +20,7 @@ from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, Refused, RunR
 from kubedag.local.containers import container_commands
 from kubedag.local.environment import LocalEnvironment, declared_by
 from kubedag.protocol import paths, result
+from kubedag.protocol.kinds import KINDS, Kind
 from kubedag.resources.dag import Code, Workspace
 from kubedag.resources.values import Json
 
@@ -114,7 +115,7 @@ class LocalRuntime:
         """A process's end is known at once."""
 
     async def _spawn(self, attempt: Attempt, launch: Launch, folder: Path) -> asyncio.subprocess.Process:
-        job = {**launch.job}
+        job, kind = {**launch.job}, KINDS[launch.job["kind"]]
         if not job.get("code") and (path := await self.read_code(attempt.run, None)):
             job["code"] = {"path": path}
         # Each of `workspace.paths` is a numbered folder, and the first is $KUBEDAG_WORKSPACE.
@@ -123,7 +124,7 @@ class LocalRuntime:
         env[paths.ENV_WORKSPACE] = str(workspace)
         try:
             workspace.mkdir(parents=True, exist_ok=True)
-            if job["kind"] == "container":
+            if kind.runs_image_as_is:
                 job["spec"] = container_commands(launch, declared_by(launch), folder, workspace)
             else:
                 env |= declared_by(launch)
@@ -138,7 +139,7 @@ class LocalRuntime:
             (folder / "token").write_text(self._tokens[attempt.name])
             (folder / paths.JOB).write_text(json.dumps(job))
             return await asyncio.create_subprocess_exec(
-                *_command(job["kind"]),
+                *_command(kind),
                 env=env,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
@@ -178,15 +179,15 @@ class LocalRuntime:
         return 128 - exit_code
 
     def _notice_what_is_ignored(self, launch: Launch) -> None:
-        has_image = launch.image and launch.job["kind"] != "container"
+        has_image = launch.image and not KINDS[launch.job["kind"]].runs_image_as_is
         if self._on_notice and (has_image or launch.resources or launch.pod_template or launch.env_from):
             self._on_notice("Tasks run as processes here, so image, resources, podTemplate and envFrom do not apply.")
             self._on_notice = None
 
 
-def _command(kind: str) -> list[str]:
-    if kind not in ("bash", "container"):
+def _command(kind: Kind) -> list[str]:
+    if kind.runner:
         return [sys.executable, "-P", "-u", "-c", _START]
-    # These need no site-packages, and the task's PYTHON* variables are meant for its own programs.
+    # A script or a container needs no site-packages, and the task's PYTHON* variables are meant for its own programs.
     root = str(Path(kubedag.__file__).parent.parent)
     return [sys.executable, "-I", "-S", "-u", "-c", f"import sys; sys.path.append({root!r}); {_START}"]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 Json = dict[str, Any]
-Kind = Literal["bash", "python", "container", "notify", "operator", "airflow", "git", "sync"]
 
 
 class Code(TypedDict, total=False):
@@ -15,7 +14,7 @@ class Code(TypedDict, total=False):
 
 class Job(TypedDict):
     attempt: str
-    kind: Kind
+    kind: str  # a row of kinds.KINDS
     spec: Json  # the model of that kind, in camelCase; for bash, {"script"}
     context: Json  # ids, params and dates (ISO 8601, UTC) of the run and the task
     xcom: bool

@@ -1,6 +1,14 @@
-"""The one table of task kinds. Code asks for a kind's traits, and does not compare its name."""
+"""The one table of task kinds. Code asks for a kind's traits, and does not compare its name.
+
+A new kind is a row here, a model in resources/kinds.py with its field in resources/task.py, and a runner.
+"""
 
 from __future__ import annotations
+
+# Which image a kind runs in.
+TASK_IMAGE = "task"  # the one that the task names, or else the install's default
+AIRFLOW_IMAGE = "airflow"  # the one that the task names, or else the install's image with Airflow
+OWN_IMAGE = "own"  # kubedag's, whatever the task names
 
 
 class Kind:
@@ -20,8 +28,18 @@ class Kind:
     runs_image_as_is = False  # nothing of ours runs in its container
     uses_code = True  # it starts in the Dag's code, and has the run's workspace
     stores_code = False  # it may upload archives
+    is_script = False  # the shell wrapper runs it, and exit code 99 skips it
+    calls_function = False  # it calls the user's function, in any image with a Python, so the runner is copied there
+    has_small_result = False  # its result fits in the termination message of `main`, so it needs no sidecar
 
-    def __init__(self, **traits: bool) -> None:
+    runner = ""  # the module whose `run(session)` does the work, unless it is a script or runs its image as it is
+    image = TASK_IMAGE
+    templates: tuple[str, ...] = ()  # the fields of its model whose strings the controller renders
+    typed_templates: tuple[str, ...] = ()  # those of them that take any value, where a lone expression keeps its type
+    connection_field = ""  # the field of its model that names the one Connection that it gets
+    git_secret_path: tuple[str, ...] = ()  # where its model names the Secret with Git's credentials
+
+    def __init__(self, **traits: bool | str | tuple[str, ...]) -> None:
         if unknown := traits.keys() - vars(Kind).keys():
             raise TypeError(f"a kind has no trait {min(unknown)}")
         vars(self).update(traits)
@@ -29,14 +47,56 @@ class Kind:
 
 KINDS = {
     "empty": Kind(has_pod=False, has_xcoms=False, can_decide=False, uses_code=False),
-    "bash": Kind(prints_result=True, is_judged_by_exit_code=True),
-    "python": Kind(is_judged_by_result=True),
-    "container": Kind(collects_xcoms=False, is_judged_by_exit_code=True, runs_image_as_is=True),
-    "operator": Kind(is_judged_by_result=True, runs_in_airflow=True),
-    "airflow": Kind(runs_in_airflow=True, is_from_airflow_file=True),
-    "wait": Kind(has_pod=False, waits=True, has_xcoms=False, can_decide=False, uses_code=False),
-    "trigger": Kind(has_pod=False, waits=True, can_decide=False, uses_code=False),
-    "notify": Kind(can_decide=False, uses_code=False),
-    "git": Kind(is_in_manifests=False, uses_code=False, stores_code=True),
-    "sync": Kind(is_in_manifests=False, stores_code=True),
+    "bash": Kind(is_script=True, prints_result=True, is_judged_by_exit_code=True),
+    "python": Kind(
+        runner="kubedag.agent.python_task",
+        calls_function=True,
+        is_judged_by_result=True,
+        templates=("kwargs",),
+        typed_templates=("kwargs",),
+    ),
+    "container": Kind(
+        collects_xcoms=False, is_judged_by_exit_code=True, runs_image_as_is=True, templates=("command", "args")
+    ),
+    "operator": Kind(
+        runner="kubedag.airflow.task", image=AIRFLOW_IMAGE, is_judged_by_result=True, runs_in_airflow=True
+    ),
+    "airflow": Kind(
+        runner="kubedag.airflow.task", image=AIRFLOW_IMAGE, runs_in_airflow=True, is_from_airflow_file=True
+    ),
+    "wait": Kind(has_pod=False, waits=True, has_xcoms=False, can_decide=False, uses_code=False, templates=("until",)),
+    "trigger": Kind(
+        has_pod=False,
+        waits=True,
+        can_decide=False,
+        uses_code=False,
+        templates=("conf", "logicalDate"),
+        typed_templates=("conf",),
+    ),
+    "notify": Kind(
+        runner="kubedag.agent.notify",
+        image=OWN_IMAGE,
+        has_small_result=True,
+        can_decide=False,
+        uses_code=False,
+        templates=("title", "body", "to"),
+        connection_field="connection",
+    ),
+    "git": Kind(
+        runner="kubedag.agent.git",
+        image=OWN_IMAGE,
+        has_small_result=True,
+        is_in_manifests=False,
+        uses_code=False,
+        stores_code=True,
+        git_secret_path=("secret",),
+    ),
+    "sync": Kind(
+        runner="kubedag.airflow.sync",
+        image=AIRFLOW_IMAGE,
+        has_small_result=True,
+        is_in_manifests=False,
+        stores_code=True,
+        git_secret_path=("git", "secret"),
+    ),
 }

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from kubedag.agent.layout import OWN_IMAGE_KINDS, STARTUP_PROBE, Layout, Part, lay_out
+from kubedag.agent.layout import STARTUP_PROBE, Layout, Part, lay_out
 from kubedag.engine.ports.runtime import Attempt, Launch, Refused
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.security import secure
 from kubedag.protocol import paths
+from kubedag.protocol.kinds import AIRFLOW_IMAGE, KINDS, OWN_IMAGE, Kind
 from kubedag.resources.merge import merge
 from kubedag.resources.values import GROUP, Json
 
-_AIRFLOW_KINDS = frozenset({"operator", "airflow", "sync"})
 _MAX_STRING_BYTES = 128 * 1024 - 1  # the kernel's limit on one argument or variable
 _DEFAULTS: Json = {
     "metadata": {
@@ -74,7 +74,7 @@ def _task_fields(launch: Launch) -> Json:
         for each in launch.env
     ]
     fields: Json = {"image": launch.image, "env": env, "envFrom": launch.env_from, "resources": launch.resources}
-    if launch.job["kind"] == "container":
+    if KINDS[launch.job["kind"]].runs_image_as_is:
         for field in ("command", "args"):
             fields[field] = [_literal(text, f"An item of {field}") for text in launch.job["spec"].get(field) or ()]
     return {"spec": {"containers": [{"name": names.MAIN} | {name: value for name, value in fields.items() if value}]}}
@@ -113,7 +113,7 @@ def _spec(spec: Json, launch: Launch, config: Config, api: str) -> Json:
     inits = {each["name"]: dict(each) for each in spec.get("initContainers") or ()}
     main = containers.pop(names.MAIN)
     sidecar = containers.pop(names.SIDECAR, {}) | inits.pop(names.SIDECAR, {})
-    _choose_image(main, launch.job["kind"], config)
+    _choose_image(main, KINDS[launch.job["kind"]], config)
     layout = lay_out(launch.job, api, own_image=main["image"] == config.image)
     spec["volumes"] = _replace(spec.get("volumes"), _volumes(layout), "name")
     spec["containers"] = [_equip(main, layout.main, layout), *containers.values()]
@@ -132,11 +132,11 @@ def _spec(spec: Json, launch: Launch, config: Config, api: str) -> Json:
     return spec
 
 
-def _choose_image(main: Json, kind: str, config: Config) -> None:
-    if kind in OWN_IMAGE_KINDS:
+def _choose_image(main: Json, kind: Kind, config: Config) -> None:
+    if kind.image == OWN_IMAGE:
         main["image"] = config.image
     elif not main.get("image"):
-        main["image"] = (config.airflow_image if kind in _AIRFLOW_KINDS else config.task_image) or config.image
+        main["image"] = (config.airflow_image if kind.image == AIRFLOW_IMAGE else config.task_image) or config.image
     if main["image"] in (config.image, config.task_image, config.airflow_image):
         main.setdefault("imagePullPolicy", config.image_pull_policy)
 

@@ -53,7 +53,7 @@ def judge_ended(pod: PodView, result: Result | None, cause: Cause | None) -> Out
     assert pod.ending
     outcome = outcome_of(pod.kind, pod.ending.get("exitCode", 0), result, needs_result=pod.needs_result)
     # Only our wrappers record a SIGTERM. Without one, a task that handles it and exits 0 reads as a success.
-    if cause and pod.kind == "container":
+    if cause and pod.traits.runs_image_as_is:
         return replace(outcome, verdict=Verdict.FAILED, reason=cause.reason, message=cause.message)
     if outcome.verdict is Verdict.FAILED and pod.ending.get("reason") == "OOMKilled":
         return replace(outcome, reason="OOMKilled", message=_out_of_memory(pod))
@@ -69,7 +69,7 @@ def judge_ended(pod: PodView, result: Result | None, cause: Cause | None) -> Out
 def judge_sent(pod: PodView, result: Result) -> Outcome | None:
     """Only a success is taken on the sidecar's word. Why a task failed, or a pod is going, only its status can say."""
     outcome = outcome_of(pod.kind, 0, result, needs_result=True)
-    is_enough = outcome.verdict is Verdict.SUCCESS and pod.kind != "container" and not pod.is_deleting
+    is_enough = outcome.verdict is Verdict.SUCCESS and not pod.traits.runs_image_as_is and not pod.is_deleting
     return outcome if is_enough else None
 
 

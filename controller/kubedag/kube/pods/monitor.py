@@ -203,7 +203,7 @@ class PodMonitor:
 
     async def _conclude(self, pod: PodView) -> Outcome | None:
         assert pod.ending
-        is_container = pod.kind == "container"
+        is_container = pod.traits.runs_image_as_is
         can_change = not (pod.is_final or self.tracked.is_gone)
         self._was_left_alone |= not pod.is_deleting
         result = None if is_container else decode(pod.ending.get("message"))

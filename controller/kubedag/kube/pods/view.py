@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from kubedag.kube.pods import names
+from kubedag.protocol.kinds import KINDS, Kind
 from kubedag.resources.values import Json
 
 # The kubelet reports these as terminated, although it has not seen the container's command run and end.
@@ -25,7 +26,13 @@ class PodView:
 
     @property
     def kind(self) -> str:
-        return str(self.metadata.get("annotations", {}).get(names.KIND_ANNOTATION, "container"))
+        """Anyone who may edit the pod can change the annotation. Without it, nothing is assumed of what runs."""
+        named = self.metadata.get("annotations", {}).get(names.KIND_ANNOTATION)
+        return str(named) if named in KINDS else "container"
+
+    @property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
 
     @property
     def node(self) -> str:
@@ -41,7 +48,7 @@ class PodView:
 
     @property
     def needs_result(self) -> bool:
-        return self.has_sidecar or self.kind not in ("bash", "container")
+        return self.has_sidecar or bool(self.traits.runner)
 
     @property
     def ending(self) -> Json | None:
