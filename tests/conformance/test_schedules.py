@@ -19,7 +19,8 @@ def timetable(case):
     schedule = case["schedule"]
     start, end, now = (case[key] and datetime.fromisoformat(case[key]) for key in ("start_date", "end_date", "now"))
     schedule = schedule if isinstance(schedule, str) else timedelta(seconds=schedule)
-    return Timetable(schedule, case["kind"], case["timezone"], start, end, case["catchup"], now), now
+    fields = schedule, case["kind"], case["timezone"], start, end, case["catchup"], now
+    return Timetable(*fields, has_airflow_rules=True), now
 
 
 def times(recorded):

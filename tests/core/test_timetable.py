@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pendulum
 import pytest
 
-from kubedag.core.cron import Cron
+from kubedag.core.airflow_cron import AirflowCron
 from kubedag.core.timetable import RunTimes, Timetable
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -46,6 +46,7 @@ def table(schedule="@daily", kind="interval", **changes):
 def near_a_change(rng, **changes):
     zone, change = rng.choice(CHANGES)
     start = datetime.fromisoformat(change) - timedelta(minutes=rng.randrange(-60, rng.choice([300, 4000])))
+    changes["has_airflow_rules"] = rng.random() < 0.5
     return table(rng.choice(SCHEDULES), rng.choice(KINDS), timezone=zone, start=start, created=start, **changes)
 
 
@@ -177,10 +178,10 @@ def test_a_backfill_of_centuries_is_lazy():
 
 
 @pytest.mark.parametrize(("zone", "change"), CHANGES)
-def test_an_hourly_cron_fires_whenever_the_clock_matches(zone, change):
+def test_airflows_hourly_cron_fires_whenever_the_clock_matches(zone, change):
     minutes = [datetime.fromisoformat(change) + timedelta(minutes=step) for step in range(-300, 300, 5)]
     ticks = [moment for moment in minutes if moment.astimezone(ZoneInfo(zone)).minute in (10, 45)]
-    cron = Cron("10,45 * * * *", zone)
+    cron = AirflowCron("10,45 * * * *", zone)
     for moment in minutes[24:-24]:
         assert cron.after(moment) == min(tick for tick in ticks if tick > moment)
         assert cron.before(moment) == max(tick for tick in ticks if tick < moment)

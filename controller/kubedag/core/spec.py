@@ -21,10 +21,11 @@ def timetable_of(spec: DagSpec, created: datetime) -> Timetable:
         kind=spec.timetable,
         timezone=spec.timezone,
         start=start,
-        end=parse_moment(spec.end_date, spec.timezone) if spec.end_date else None,
+        end=parse_moment(spec.end_date, spec.timezone, is_end=True) if spec.end_date else None,
         catchup=spec.catchup,
         created=created,
         reach=timedelta(seconds=spec.data_interval or 0),
+        has_airflow_rules=spec.has_airflow_rules,
     )
 
 

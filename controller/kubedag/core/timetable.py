@@ -1,13 +1,14 @@
 """Which runs a schedule calls for: Airflow's interval and trigger timetables, continued from a cursor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
-from kubedag.core.cron import Cron, Crons, cron_of
-from kubedag.resources.schedule import ONCE
+from kubedag.core.airflow_cron import AirflowCron
+from kubedag.core.cron import Cron
+from kubedag.resources.schedule import BETWEEN_CRONS, ONCE, PRESETS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _INSTANT = timedelta(microseconds=1)
@@ -37,7 +38,34 @@ class _Grid:
     following = after
 
 
-_Ticks = Cron | Crons | _Grid
+class Crons:
+    """The ticks of one or more crons. One that they share counts once, and none of Airflow's detours applies."""
+
+    def __init__(self, crons: Sequence[Cron]) -> None:
+        self._crons = crons
+
+    def after(self, moment: datetime) -> datetime:
+        return min(cron.after(moment) for cron in self._crons)
+
+    def before(self, moment: datetime) -> datetime:
+        return max(cron.before(moment) for cron in self._crons)
+
+    def accepts(self, moment: datetime) -> bool:
+        return True
+
+    following = wall_after = after
+    wall_before = before
+
+
+def cron_of(schedule: str, timezone: str, as_airflow: bool = False) -> AirflowCron | Crons:
+    """For a checked schedule: a preset, a cron, or several of them."""
+    parts = [PRESETS.get(part, part) for part in schedule.split(BETWEEN_CRONS)]
+    if as_airflow and len(parts) == 1:
+        return AirflowCron(parts[0], timezone)
+    return Crons([(AirflowCron if as_airflow else Cron)(part, timezone) for part in parts])
+
+
+_Ticks = AirflowCron | Crons | _Grid
 
 
 @dataclass(frozen=True)
@@ -52,6 +80,7 @@ class Timetable:
     catchup: bool
     created: datetime
     reach: timedelta = timedelta()  # under `trigger`, how far before its tick a run's data interval begins
+    has_airflow_rules: bool = False
 
     def next_run(self, last: RunTimes | None, now: datetime) -> RunTimes | None:
         """The run after `last`, which may have come from another schedule. It is due once `run_after` <= `now`."""
@@ -120,8 +149,8 @@ class Timetable:
         return _span(run.logical_date - self.reach, run.run_after) if self.reach else run
 
     @cached_property
-    def _cron(self) -> Cron | Crons:
-        return cron_of(str(self.schedule), self.timezone)
+    def _cron(self) -> AirflowCron | Crons:
+        return cron_of(str(self.schedule), self.timezone, self.has_airflow_rules)
 
     def _ticks(self, anchor: datetime) -> _Ticks:
         return _Grid(anchor, self.schedule) if isinstance(self.schedule, timedelta) else self._cron
@@ -145,9 +174,11 @@ class Timetable:
         if isinstance(self.schedule, timedelta):
             return start
         cron = self._cron
+        if (first := cron.after(start - _INSTANT)) == start:
+            return start
         tick = cron.wall_after(start)
         tick = start if cron.wall_before(tick) == start else tick
-        return tick if cron.accepts(tick) else cron.after(start - _INSTANT)
+        return tick if cron.accepts(tick) else first
 
     def _latest_at(self, now: datetime) -> datetime:
         """The logical date at which a new Dag with no catchup begins."""
@@ -183,7 +214,7 @@ class Timetable:
         return _span(ticks.before(tick) if self.kind == "interval" else tick, tick)
 
 
-def _wall_floor(cron: Cron | Crons, moment: datetime) -> datetime:
+def _wall_floor(cron: AirflowCron | Crons, moment: datetime) -> datetime:
     tick = cron.wall_before(moment)
     return moment if cron.wall_after(tick) == moment else tick
 

@@ -114,15 +114,20 @@ def format_duration(seconds: float) -> str:
     return "".join(parts)
 
 
-def parse_moment(text: str, timezone: str = "UTC") -> datetime:
-    """A date or date-time, in UTC. It is read in `timezone` unless it has an offset."""
+def parse_moment(text: str, timezone: str = "UTC", is_end: bool = False) -> datetime:
+    """A date or date-time, in UTC. It is read in `timezone` unless it has an offset.
+
+    The end of a range takes the second pass of a time that the clocks repeat, since a cron fires then.
+    """
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(f"{text!r} is not a date. Write 2024-01-31 or 2024-01-31T09:00:00") from None
     if not 1900 <= moment.year < 9000:
         raise ValueError(f"{text!r} is not between the years 1900 and 9000")
-    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))).astimezone(UTC)
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=ZoneInfo(timezone))
+    return max(moment.astimezone(UTC), moment.replace(fold=int(is_end)).astimezone(UTC))
 
 
 def _checked_duration(value: object, info: ValidationInfo) -> float:

@@ -37,7 +37,7 @@ def _zone(context: Context) -> ZoneInfo:
 
 def _neighbour(context: Context, direction: int) -> datetime:
     """The logical date of the next or the previous scheduled run. As in Airflow, a run off the schedule has its own."""
-    from kubedag.core.cron import cron_of
+    from kubedag.core.timetable import cron_of
     from kubedag.resources.schedule import ONCE, parse_schedule
 
     moment = _given(context, "logical_date")
