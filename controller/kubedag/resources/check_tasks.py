@@ -20,22 +20,22 @@ _MAX_ID = 250
 
 def actions(spec: DagSpec) -> Iterator[tuple[Action, FieldPath]]:
     """The defaults, every task, group and hook, each as it was written."""
-    yield from _hooks(spec, ("spec",))
+    yield from hooks(spec, ("spec",))
     owners: list[tuple[TaskFields | None, FieldPath]] = [(spec.defaults, ("spec", "defaults"))]
     for entry in spec.outline.entries:
         owners += [(entry.written, entry.at), (entry.written.defaults, (*entry.at, "defaults"))]
     for owner, at in owners:
         if owner:
             yield owner, at
-            yield from _hooks(owner, at)
+            yield from hooks(owner, at)
 
 
-def _hooks(owner: DagSpec | TaskFields, at: FieldPath) -> Iterator[tuple[Action, FieldPath]]:
+def hooks(owner: DagSpec | TaskFields, at: FieldPath) -> Iterator[tuple[Action, FieldPath]]:
     events = {"onFailure": owner.on_failure, "onSuccess": owner.on_success}
     if isinstance(owner, TaskFields):
         events["onRetry"] = owner.on_retry
-    for event, hooks in events.items():
-        for position, hook in enumerate(hooks):
+    for event, listed_hooks in events.items():
+        for position, hook in enumerate(listed_hooks):
             yield hook, (*at, event, position)
 
 
@@ -53,8 +53,8 @@ def has_xcoms(task: Task) -> bool:
     return task.traits.has_xcoms and (task.traits.collects_xcoms if task.xcom is None else task.xcom)
 
 
-def check_tasks(spec: DagSpec, partial: Collection[int]) -> Iterator[Problem]:
-    """`partial` holds the indexes in spec.tasks of those of which only some fields could be read."""
+def check_tasks(spec: DagSpec, partial: Collection[FieldPath]) -> Iterator[Problem]:
+    """`partial` holds the places of the tasks of which only some fields could be read."""
     for action, at in actions(spec):
         if len(action.kinds) > 1:
             yield Problem(at, f"has the kinds {listed(action.kinds)}. Keep one, or split it up", "InvalidKind")
@@ -65,7 +65,7 @@ def check_tasks(spec: DagSpec, partial: Collection[int]) -> Iterator[Problem]:
         yield from check_pod(action, at)
     for entry in spec.outline.entries:
         yield from _check_place(entry)
-        yield from _check_group(entry) if entry.is_group else _check_task(entry, entry.at[2] in partial)
+        yield from _check_group(entry) if entry.is_group else _check_task(entry, entry.at in partial)
 
 
 def _check_place(entry: Entry) -> Iterator[Problem]:
@@ -81,6 +81,8 @@ def _check_place(entry: Entry) -> Iterator[Problem]:
 
 def _check_group(group: Entry) -> Iterator[Problem]:
     for name in sorted(group.written.model_fields_set - _OF_GROUPS):
+        if getattr(group.written, name) == Task.model_fields[name].default:
+            continue
         if name in MANIFEST_KINDS:
             yield Problem(group.at, f"has both `tasks` and `{name}`. Keep one, or move it into a task", "InvalidKind")
         else:

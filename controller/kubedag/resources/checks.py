@@ -12,8 +12,9 @@ from kubedag.resources.groups import TooLarge
 from kubedag.resources.parsing import MAX_PROBLEMS, M, parse, unstorable
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.requests import BackfillSpec, DagSourceSpec
+from kubedag.resources.salvage import salvage
 from kubedag.resources.schedule import ONCE, parse_schedule
-from kubedag.resources.task import MAX_TASKS, Task, TaskFields
+from kubedag.resources.task import Task, TaskFields
 from kubedag.resources.values import Model, parse_moment
 
 SPEC: FieldPath = ("spec",)
@@ -39,9 +40,9 @@ def check_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None, 
 def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None, list[Problem]]:
     """As `check_dag`, but gives whatever of a faulty spec could be read, for further checks. Never run that."""
     spec, problems = parse_spec(DagSpec, raw, context)
-    faults = {problem.path[1:4] for problem in problems}
+    partial: set[FieldPath] = set()
     if spec is None and isinstance(raw, dict):
-        spec, _ = parse(DagSpec, _without(raw, faults), SPEC)
+        spec, partial = salvage(raw, problems)
     if spec is None:
         return None, problems
     if _inherited_items(spec.tasks, spec.defaults) > _MAX_INHERITED:
@@ -53,10 +54,6 @@ def examine_dag(raw: object, context: str | None = None) -> tuple[DagSpec | None
         _ = spec.outline
     except TooLarge as error:
         return None, [*problems, Problem(("spec", "tasks"), str(error), "TooLarge")]
-    # What such a task seems to lack may be in the field that could not be read.
-    partial = {int(fault[1]) for fault in faults if fault[:1] == ("tasks",) and len(fault) > 1}
-    if any(fault[:1] == ("defaults",) for fault in faults):
-        partial = set(range(len(spec.tasks)))
     found = [*_check_dag_fields(spec), *check_tasks(spec, partial), *check_graph(spec, partial)]
     return spec, (problems + _as_written(list(dict.fromkeys(found)), raw))[:MAX_PROBLEMS]
 
@@ -68,31 +65,6 @@ def _inherited_items(tasks: Sequence[Task], defaults: TaskFields | None, each: i
         each += len(defaults.upstream) + len(defaults.env) + len(defaults.params) + sources
     inner = (_inherited_items(task.tasks, task.defaults, each + len(task.params)) for task in tasks if task.tasks)
     return len(tasks) * each + sum(inner)
-
-
-def _without(raw: dict[str, Any], faults: set[FieldPath]) -> dict[str, Any]:
-    """The spec less the fields that have a fault, with each task still at its index."""
-
-    def sound(fields: object, *at: str | int) -> dict[str, Any]:
-        bad = faulty.get(at, ())
-        return {name: value for name, value in fields.items() if name not in bad} if isinstance(fields, dict) else {}
-
-    faulty: dict[FieldPath, set[str | int]] = {}
-    for fault in faults:
-        for length, part in enumerate(fault):
-            faulty.setdefault(fault[:length], set()).add(part)
-    tasks = raw.get("tasks")
-    tasks = tasks if isinstance(tasks, list) and 0 < len(tasks) <= MAX_TASKS else [{"empty": {}}]
-    return sound(raw) | {
-        "defaults": sound(raw.get("defaults"), "defaults"),
-        "tasks": [{"id": _stand_in(task, index)} | sound(task, "tasks", index) for index, task in enumerate(tasks)],
-    }
-
-
-def _stand_in(task: object, index: int) -> str:
-    """The id of a task that lacks one, so that the tasks after it are not blamed too."""
-    names = (task.get(key) for key in ("task_id", "taskId", "name")) if isinstance(task, dict) else ()
-    return next((name for name in names if isinstance(name, str) and name.isidentifier()), f"#{index}")[:250]
 
 
 def _as_written(problems: list[Problem], raw: object) -> list[Problem]:

@@ -41,6 +41,9 @@ class Entry:
             return f"{self.id}."
         return self.groups[0].prefix if self.groups else ""
 
+    def is_within(self, other: "Entry") -> bool:
+        return other is self or other in self.groups
+
     @property
     def mapped_by(self) -> "Entry | None":
         """Whose forEach gives it its instances: a group's around it, or its own."""
@@ -66,12 +69,18 @@ class Outline:
         self.tasks = list(map(self._resolved, self.task_entries))
 
     def find(self, name: str, seen_from: str | None = None) -> Entry | None:
-        """The task or group that a name means to a task: a short id is looked up in the nearest group first."""
-        asking = self.by_id.get(seen_from or "")
-        for group in asking.groups if asking else ():
-            if found := self.by_id.get(group.prefix + name):
-                return found
-        return self.by_id.get(name)
+        """The task or group that a name means to a task: a short id is looked up in the nearest group first.
+
+        If the task or a group around it shares its short id with a task further out, the name means that one.
+        """
+        return self._find(name, self.by_id.get(seen_from or ""))
+
+    def _find(self, name: str, asking: Entry | None) -> Entry | None:
+        if not (asking and asking.groups):
+            return self.by_id.get(name)
+        ids = (*(group.prefix + name for group in asking.groups), name)
+        found = [self.by_id[each] for each in ids if each in self.by_id]
+        return min(found, key=lambda entry: (entry in asking.groups, entry is asking), default=None)
 
     def tasks_in(self, entry: Entry) -> list[str]:
         """A group's tasks, or the task itself."""
@@ -94,9 +103,8 @@ class Outline:
                 self._read(task.tasks, inner, entry.at, (entry, *groups))
 
     def _full_id(self, entry: Entry, name: str) -> str:
-        """A task that has the same short id as one outside its group means that one, and not itself."""
-        found = (group.prefix + name for group in entry.groups)
-        return next((each for each in found if each in self.by_id and each != entry.id), name)
+        found = self._find(name, entry)
+        return found.id if found else name
 
     def _find_ends(self, group: Entry) -> None:
         """As in Airflow, teardowns are passed over: one that succeeds says nothing of the work before it."""
@@ -105,8 +113,9 @@ class Outline:
         followed: set[str] = set()
         for entry in group.inside:
             if links := [inside[name] for name in entry.upstream if name in inside]:
-                following.update(entry.first or [entry.id])
-                if entry.fields.role != "teardown":
+                begins = entry.first or [entry.id]
+                following.update(begins)
+                if any(inside[task].fields.role != "teardown" for task in begins):
                     followed.update(self._spend([task for link in links for task in link.last or [link.id]]))
         tasks = [entry for entry in group.inside if not entry.is_group]
         group.first = [task.id for task in tasks if task.id not in following]
