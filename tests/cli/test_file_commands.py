@@ -92,7 +92,7 @@ def test_every_problem_comes_at_once_with_its_line(kubedag):
         (dag(description="x" * 2**21), "error", "TooLarge"),
         (dag(description="x" * 2**18), "warning", "Large"),
         (SALES.replace(", triggerRule: none_failed_min_one_success", ""), "warning", "Hazard"),
-        (SALES.replace("{{ ds", "{{ ti.xcom_pull(task_ids='chek')"), "warning", "UnknownTask"),
+        (SALES.replace("{{ ds", "{{ ti.xcom_pull(task_ids='chek')"), "error", "UnknownTask"),
         (SALES + "  params: {n: 3}", "warning", "SurprisingYaml"),
         (
             json.dumps(bash(pool="sample", poolSlots=2)) + json.dumps(manifest("Pool", {"slots": 1})),

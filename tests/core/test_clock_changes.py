@@ -1,4 +1,4 @@
-"""Under kubedag's rules no tick is dropped. The oracle reads the clock every five minutes, and knows no cron library."""
+"""Under kubedag's rules no tick is dropped. The oracle reads the clock every five minutes."""
 
 from datetime import UTC, datetime, timedelta
 from functools import cache

@@ -1,7 +1,7 @@
 import pytest
 
 from kubedag.core.graph import Graph
-from kubedag.core.hazards import hazards
+from kubedag.core.hazards import hidden_failures, skipped_joins
 
 JOIN = "none_failed_min_one_success"
 DIAMOND = {"start": [], "pick": ["start"], "a": ["pick"], "a2": ["a"], "b": ["pick"], "join": ["a2", "b"]}
@@ -9,7 +9,8 @@ DIAMOND = {"start": [], "pick": ["start"], "a": ["pick"], "a2": ["a"], "b": ["pi
 
 def warnings(upstream, **rules):
     graph = Graph(upstream, rules)
-    found = hazards(graph, [t for t in upstream if t.startswith("pick")], [t for t in upstream if t == "gate"])
+    joins = skipped_joins(graph, [t for t in upstream if t.startswith("pick")], lambda _, child: child, True)
+    found = [*joins, *hidden_failures(graph, [t for t in upstream if t == "gate"])]
     return {hazard.task_id: hazard.message for hazard in found}
 
 
@@ -54,7 +55,7 @@ def test_a_task_that_absorbs_the_only_path_of_a_failure_is_reported(rule):
 
 
 def test_a_teardown_absorbs_nothing():
-    assert hazards(Graph({"a": [], "tidy": ["a"]}, {"tidy": "all_done"}, teardowns=["tidy"]), (), ()) == []
+    assert hidden_failures(Graph({"a": [], "tidy": ["a"]}, {"tidy": "all_done"}, teardowns=["tidy"]), ()) == []
 
 
 def test_a_failure_that_a_short_circuit_would_overwrite_is_reported():

@@ -33,6 +33,20 @@ ACCEPTED = {
     "the lowest priority": bash(priority=-(2**31)),
     "a Korean id": dag({"id": "매출 집계", "empty": {}}),
     "a wait": dag({"id": "a", "wait": {"for": "5m"}}),
+    "a group": dag(
+        {"id": "a", "bash": "true", "allowFailure": True},
+        {
+            "id": "g",
+            "upstream": ["a"],
+            "forEach": {"task": "a"},
+            "defaults": {"retries": 1},
+            "tasks": [
+                {"id": "b", "bash": "echo {{ ti.xcom_pull('a') }}"},
+                {"id": "h", "upstream": ["b"], "tasks": [{"id": "c", "empty": {}}]},
+            ],
+        },
+        rules="airflow",
+    ),
     "labels": manifest("Pool", {"slots": 0}, labels={"a.io/b": "c_d", "e": ""}, annotations={"A.io/b": "any text"}),
     "a run": manifest("DagRun", {"dag": "my_dag", "conf": {"a": [1, {"b": 2}]}}),
     "a backfill of one day": manifest("Backfill", BACKFILL),

@@ -7,7 +7,6 @@ import pytest
 
 from kubedag.core.spec import graph_of
 from kubedag.project.lint import lint
-from kubedag.project.loading import Project
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.loader import Manifest
@@ -58,8 +57,8 @@ def test_a_damaged_manifest_gets_problems_or_is_fit_to_run(seed):
             keys = [*place, chance.choice(FIELDS)] if isinstance(place, dict) else range(len(place))
             place[chance.choice(keys)] = copy.deepcopy(chance.choice(ODD))
         spec, problems = check_manifest(body)
-        lint(Project(examined=[(Manifest(None, body), spec)]))
+        lint(Manifest(None, body), spec, is_sound=not problems)
         assert problems or spec is not None
         if not problems and isinstance(spec, DagSpec):
-            assert len(graph_of(spec).order) == len(spec.tasks)
+            assert len(graph_of(spec).order) == len(spec.resolved_tasks)
             assert all(len(task.kinds) == 1 for task in spec.resolved_tasks)

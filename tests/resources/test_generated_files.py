@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from kubedag.project.lint import lint
 from kubedag.project.loading import load_project
 from kubedag.resources import crd, reference
 from kubedag.resources.catalog import RESOURCES
@@ -48,4 +47,4 @@ def test_each_example_in_the_reference_is_valid(name, tmp_path):
     (tmp_path / "example.yaml").write_text(re.search(r"```yaml\n(.*?)```", PAGES[name], re.DOTALL)[1])
     sources = load_project(tmp_path)
     assert sources.examined
-    assert sources.findings + lint(sources) == []
+    assert sources.findings == []

@@ -32,7 +32,8 @@ def plan(
     from kubedag.project.loading import require_dags
     from kubedag.resources.values import parse_moment
 
-    for index, each in enumerate(require_dags(path, dag, dialect=dialect, variables=given_variables(variables)).dags):
+    dags = require_dags(path, dag, lints=False, dialect=dialect, variables=given_variables(variables)).dags
+    for index, each in enumerate(dags):
         try:
             created = datetime.now(UTC).replace(microsecond=0) if now is None else parse_moment(now, each.spec.timezone)
         except ValueError as error:

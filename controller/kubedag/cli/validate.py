@@ -27,13 +27,14 @@ def validate(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Check manifests and Airflow files, with no cluster."""
-    from kubedag.project.lint import lint
+    from kubedag.project.lint import check_size
     from kubedag.project.loading import describe, load_project
 
     sources = load_project(*paths, dialect=dialect, variables=given_variables(variables), workspace=workspace)
     if not sources.examined and not sources.errors:
         raise CliError(f"no kubedag manifest in {', '.join(map(describe, paths))}")
-    sources.findings += lint(sources)
+    for manifest, spec in sources.examined:
+        sources.findings += map(manifest.locate, check_size(manifest.body) if spec else ())
     for finding in sorted(sources.findings, key=lambda finding: (finding.file, finding.line or 0)):
         problem = finding.problem
         if output is Output.JSON:

@@ -1,6 +1,6 @@
-"""Shapes that follow Airflow's rules and still surprise: a failure that ends as a success, a join that never runs."""
+"""Shapes that surprise: a join that never runs and, under Airflow's rules, a failure that ends as a success."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
@@ -25,12 +25,13 @@ class Hazard:
     message: str
 
 
-def hazards(graph: Graph, branches: Collection[str], short_circuits: Collection[str]) -> list[Hazard]:
+def hidden_failures(graph: Graph, short_circuits: Sequence[str], allowed: Collection[str] = ()) -> list[Hazard]:
+    """Where only the last tasks decide a run's state. The failure of an `allowed` task is meant to be hidden."""
     carriers = _failure_carriers(graph)
+    overwritten = _overwritten_failures(graph, carriers, short_circuits)
     return [
-        *_skipped_joins(graph, set(branches)),
-        *_absorbed_failures(graph, carriers),
-        *_overwritten_failures(graph, carriers, list(short_circuits)),
+        *_absorbed_failures(graph, {*carriers, *allowed}),
+        *(hazard for hazard in overwritten if hazard.task_id not in allowed),
     ]
 
 
@@ -46,7 +47,7 @@ def _failure_carriers(graph: Graph) -> dict[str, list[str]]:
     return carriers
 
 
-def _absorbed_failures(graph: Graph, carriers: Mapping[str, list[str]]) -> Iterator[Hazard]:
+def _absorbed_failures(graph: Graph, carriers: Collection[str]) -> Iterator[Hazard]:
     for task in graph.order:
         rule = graph.rules[task]
         if rule in _PASS_FAILURE_ON or task in graph.teardowns:
@@ -60,7 +61,7 @@ def _absorbed_failures(graph: Graph, carriers: Mapping[str, list[str]]) -> Itera
             )
 
 
-def _overwritten_failures(graph: Graph, carriers: Mapping[str, list[str]], gates: list[str]) -> Iterator[Hazard]:
+def _overwritten_failures(graph: Graph, carriers: Mapping[str, list[str]], gates: Sequence[str]) -> Iterator[Hazard]:
     """A false short circuit turns upstream_failed into skipped, also where the failure came in from the side."""
     if not gates:
         return
@@ -84,12 +85,15 @@ def _overwritten_failures(graph: Graph, carriers: Mapping[str, list[str]], gates
                 )
 
 
-def _skipped_joins(graph: Graph, branches: set[str]) -> Iterator[Hazard]:
+def skipped_joins(
+    graph: Graph, branches: Collection[str], choice: Callable[[str, str], str], hides_failures: bool
+) -> Iterator[Hazard]:
+    """`choice` gives what a branch names to follow a child: the child, or a group that the child begins."""
     # For each task, the choice (branch -> child) without which it is skipped.
     needs: dict[str, dict[str, str]] = {}
     for task in graph.order:
         parents, rule = graph.upstream[task], graph.rules[task]
-        paths = [needs[up] | {up: task} if up in branches else needs[up] for up in parents]
+        paths = [needs[up] | {up: choice(up, task)} if up in branches else needs[up] for up in parents]
         needs[task] = {}
         if not paths or task in graph.teardowns:
             continue
@@ -98,9 +102,9 @@ def _skipped_joins(graph: Graph, branches: set[str]) -> Iterator[Hazard]:
         elif rule in _SKIPPED_BY_ANY:
             needs[task], clashes = _merge(paths)
             if clashes:
-                yield _join_hazard(task, rule, *next(iter(clashes.items())))
+                yield _join_hazard(task, rule, *next(iter(clashes.items())), hides_failures)
         elif len(parents) == 1 and parents[0] in branches:
-            needs[task] = {parents[0]: task}
+            needs[task] = {parents[0]: choice(parents[0], task)}
 
 
 def _merge(paths: Sequence[dict[str, str]]) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
@@ -116,9 +120,9 @@ def _merge(paths: Sequence[dict[str, str]]) -> tuple[dict[str, str], dict[str, t
     return {branch: arm for branch, arm in merged.items() if branch not in clashes}, clashes
 
 
-def _join_hazard(task: str, rule: str, branch: str, arms: tuple[str, str]) -> Hazard:
+def _join_hazard(task: str, rule: str, branch: str, arms: tuple[str, str], hides_failures: bool) -> Hazard:
     others = [arm for arm in arms if arm != task]
-    masks = ", and the run can then succeed even if the chosen path fails" if len(others) > 1 else ""
+    masks = ", and the run can then succeed even if the chosen path fails" * (hides_failures and len(others) > 1)
     return Hazard(
         task,
         f'"{task}" ({rule}) is skipped unless the branch "{branch}" chooses {"both " * (len(others) > 1)}'

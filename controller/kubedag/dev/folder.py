@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kubedag.dev.last_good import LastGood
 from kubedag.messages import CliError
 from kubedag.project.loading import Project, load_project
 from kubedag.project.variables import given_variables
 from kubedag.resources.entries import EntryStore
-from kubedag.resources.loader import SUFFIXES, Finding, files_in
+from kubedag.resources.loader import NOTE, SUFFIXES, Finding, files_in
 from kubedag.resources.problems import Problem
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Folder:
         self._path, self._home = path, home.resolve()
         self._variables_file = variables_file
         self._compiling = compiling
+        self._last_good = LastGood(path, home / "last-good.json")
         self._stamps: dict[Path, tuple[int, int]] | None = None
         self._variables: dict[str, str] = {}
         self._changed: set[Path] = set()  # since the last compilation
@@ -39,6 +41,9 @@ class Folder:
         self._stamps, self._variables = stamps, variables
         sources = load_project(self._path, compiler=self._compile)
         self._manifest_files = {manifest.file for manifest, _ in sources.examined if manifest.node}
+        for kept in self._last_good.fill_in(sources):
+            message = f'the {kept.body["kind"]} "{kept.body["metadata"].get("name")}" stays as it last loaded'
+            sources.findings.append(Finding(kept.file, None, Problem((), message, NOTE, is_warning=True)))
         if self._variables_file:
             self._add_variables(sources, self._variables_file)
         return sources
@@ -62,8 +67,9 @@ class Folder:
         except (CliError, OSError) as error:
             sources.findings.append(Finding(file, None, Problem((), str(error).removeprefix(f"{file}: "))))
             return
-        config_map = sources.config_maps.setdefault(EntryStore.VARIABLES.object_name, {})
-        config_map["data"] = (config_map.get("data") or {}) | given
+        name = EntryStore.VARIABLES.object_name
+        config_map = sources.config_maps.get(name, {})
+        sources.config_maps[name] = config_map | {"data": (config_map.get("data") or {}) | given}
 
     def _compile(self, paths: list[Path]) -> list["FileReport"]:
         changed = self._changed - self._manifest_files

@@ -32,11 +32,8 @@ class DevHost:
         self._user = Identity(getpass.getuser())
 
     async def apply(self, sources: Project) -> None:
-        """The Dags of a file that no longer loads stay as they were, so that a typo does not make them vanish."""
-        broken = {finding.file for finding in sources.errors}
-        kept = {key: dag for key, dag in self._dags.items() if dag.file in broken}
         self._sources = sources
-        self._dags = kept | {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag for dag in sources.dags}
+        self._dags = {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag for dag in sources.dags}
         self._session.config_maps.clear()
         self._session.config_maps.update(sources.config_maps)
         self._apply_entries()
@@ -111,10 +108,12 @@ class DevHost:
         self._engine.remove_backfill(name)
 
     def pools(self, namespace: str) -> dict[str, PoolSpec]:
-        return {name: PoolSpec.model_validate(raw) for name, raw in self._state["pools"].items()} | self._pool_files()
+        return {
+            name: PoolSpec.model_validate(raw) for name, raw in self._state["pools"].items()
+        } | self._sources.pool_specs
 
     async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None:
-        if name in self._pool_files():
+        if name in self._sources.pool_specs:
             raise Conflict("DefinedInFile", f'a file of the folder defines the Pool "{name}". Change it there')
         if spec:
             self._state["pools"][name] = spec.model_dump()
@@ -160,13 +159,6 @@ class DevHost:
                 (CONNECTION_PREFIX, EntryStore.CONNECTIONS),
             )
             for key, entry in self._entries(store).items()
-        }
-
-    def _pool_files(self) -> dict[str, PoolSpec]:
-        return {
-            manifest.body["metadata"]["name"]: spec
-            for manifest, spec in self._sources.examined
-            if isinstance(spec, PoolSpec) and manifest.body["metadata"].get("name") in self._sources.pools
         }
 
     def _apply_pools(self) -> None:

@@ -1,46 +1,45 @@
-"""The checks that only `validate` makes: they parse users' code, or warn of what is allowed but seldom meant."""
+"""The checks that the controller does not make: they parse users' code, or warn of what is allowed but seldom meant."""
 
 import json
 import re
 import symtable
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 
-from kubedag.core.hazards import hazards
+from kubedag.core.hazards import hidden_failures, skipped_joins
 from kubedag.core.spec import graph_of
-from kubedag.project.loading import Project
-from kubedag.resources.check_graph import for_each_parts
+from kubedag.project.ambiguity import ambiguous_values
+from kubedag.project.pulls import PullCheck
+from kubedag.project.texts import templates
 from kubedag.resources.check_tasks import actions, origin
 from kubedag.resources.checks import written_path
 from kubedag.resources.dag import DagSpec
-from kubedag.resources.hints import closest, did_you_mean
-from kubedag.resources.loader import Finding
+from kubedag.resources.loader import Manifest
+from kubedag.resources.parsing import MAX_PROBLEMS
 from kubedag.resources.problems import FieldPath, Problem
-from kubedag.resources.task import Action, TaskFields
-from kubedag.resources.values import Json, parse_moment
+from kubedag.resources.task import TaskFields
+from kubedag.resources.values import Json, Model, parse_moment
 
 _MAX_CLIENT_SIDE = 256 * 2**10
 _MAX_STORED = 3 * 2**19
-_MAX_GUESSES = 10
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3])(:[0-5]\d){1,2}")
-_PULL = re.compile(r"""xcom_pull\(\s*(?:task_ids\s*=\s*)?(['"])([\w.-]{1,250})\1\s*(\)|,[^()]{0,200}\))""")
 
 
-def lint(sources: Project) -> list[Finding]:
-    sound = {id(dag.manifest) for dag in sources.dags}
-    findings = []
-    for manifest, spec in sources.examined:
-        problems = [] if spec is None else list(_check_size(manifest.body))
-        if isinstance(spec, DagSpec):
-            problems += _check_code(spec)
-            problems += _find_surprises(spec, sources.pools) if id(manifest) in sound else ()
-        for problem in dict.fromkeys(problems):
-            findings.append(manifest.locate(replace(problem, path=written_path(problem.path, manifest.body["spec"]))))
-    return findings
+def lint(manifest: Manifest, spec: Model | None, is_sound: bool) -> list[Problem]:
+    """A spec that is not sound has other errors, and may have been read only in part."""
+    problems = list(ambiguous_values(manifest.node)) if manifest.node else []
+    if isinstance(spec, DagSpec):
+        found = list(_check_code(spec))
+        if is_sound:
+            found += [*islice(_check_pulls(manifest, spec), MAX_PROBLEMS), *_find_hazards(spec)]
+        problems += (replace(each, path=written_path(each.path, manifest.body["spec"])) for each in found)
+    return list(dict.fromkeys(problems))
 
 
-def _check_size(manifest: Json) -> Iterator[Problem]:
+def check_size(manifest: Json) -> Iterator[Problem]:
+    """Only a cluster has these limits."""
     size = len(json.dumps(manifest, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
     if size > _MAX_STORED:
         fix = "Move scripts and data into files and bring them with `code`, or use forEach"
@@ -50,71 +49,47 @@ def _check_size(manifest: Json) -> Iterator[Problem]:
 
 
 def _check_code(spec: DagSpec) -> Iterator[Problem]:
-    """Holds for a spec that could be read only in part, too."""
     for action, at in actions(spec):
-        for text, path in _templates(action, at):
-            yield from _check_template(text, path)
+        for text, path in templates(action):
+            yield from _check_template(text, at + path)
         if action.python and action.python.source is not None:
             yield from _check_python(action.python.source, (*at, "python", "source"))
         if isinstance(action, TaskFields):
             yield from _check_times(action, at)
 
 
-def _with_own_rules(spec: DagSpec) -> DagSpec:
-    """In a mapped task group of an Airflow file, the runner applies the trigger rule that the author wrote."""
-    tasks = [
-        task.model_copy(update={"trigger_rule": rule})
-        if (rule := task.airflow and task.airflow.options.get("rule"))
-        else task
-        for task in spec.resolved_tasks
-    ]
-    return DagSpec.model_construct(tasks=tasks)
+def _check_pulls(manifest: Manifest, spec: DagSpec) -> Iterator[Problem]:
+    """A file that Airflow runs must run here too, so it only gets warnings."""
+    is_compiled = manifest.node is None or any(task.airflow for task in spec.resolved_tasks)
+    for problem in PullCheck(spec, (manifest.body["metadata"]["name"], spec.dag_id)).problems():
+        yield replace(problem, is_warning=True) if is_compiled else problem
 
 
-def _find_surprises(spec: DagSpec, pools: Mapping[str, int]) -> Iterator[Problem]:
-    """Warnings, for a spec that has no error."""
-    tasks = spec.resolved_tasks
-    entries = spec.outline.by_id
-    branches = [task.id for task in tasks if task.branch]
-    for hazard in hazards(graph_of(_with_own_rules(spec)), branches, [task.id for task in tasks if task.short_circuit]):
+def _find_hazards(spec: DagSpec) -> Iterator[Problem]:
+    tasks, entries = spec.resolved_tasks, spec.outline.by_id
+    branches = {task.id for task in tasks if task.branch}
+    if not branches and not spec.has_airflow_rules:
+        return
+
+    def choice(branch: str, child: str) -> str:
+        around = (group for group in reversed(entries[child].groups) if group not in entries[branch].groups)
+        return next((group.id for group in around if child in group.first), child)
+
+    graph = graph_of(spec)
+    found = list(skipped_joins(graph, branches, choice, spec.has_airflow_rules))
+    if spec.has_airflow_rules:
+        gates = [task.id for task in tasks if task.short_circuit]
+        found += hidden_failures(graph, gates, {task.id for task in tasks if task.allow_failure})
+    for hazard in found:
         yield Problem(entries[hazard.task_id].at, hazard.message, "Hazard", True)
-    for task in tasks:
+
+
+def check_pools(spec: DagSpec, pools: Mapping[str, int]) -> Iterator[Problem]:
+    for entry in spec.outline.task_entries:
+        task = entry.fields
         if task.pool and task.pool_slots > (pools.get(task.pool) or task.pool_slots):
             message = f'the Pool "{task.pool}" has only {pools[task.pool]}, so the task can never start'
-            yield Problem(origin(entries[task.id], "pool_slots"), message, "PoolTooSmall", True)
-    yield from _unknown_pulls(spec, entries)
-
-
-def _templates(action: Action, at: FieldPath) -> Iterator[tuple[str, FieldPath]]:
-    fields: dict[FieldPath, object] = {("bash",): action.bash}
-    fields |= {("env", index, "value"): variable.value for index, variable in enumerate(action.env)}
-    if action.python:
-        fields["python", "kwargs"] = action.python.kwargs
-    if action.container:
-        fields |= {("container", "command"): action.container.command, ("container", "args"): action.container.args}
-        fields |= {("container", "commandFrom"): action.container.command_from, ("image",): action.image}
-        fields["container", "argsFrom"] = action.container.args_from
-    if action.notify:
-        fields |= {("notify", name): getattr(action.notify, name) for name in ("title", "body", "to")}
-    if isinstance(action, TaskFields):
-        fields |= {path: part for part, path in for_each_parts(action.for_each, ("forEach",)) if isinstance(part, str)}
-        if action.wait:
-            fields["wait", "until"] = action.wait.until
-        if action.trigger:
-            fields |= {
-                ("trigger", "conf"): action.trigger.conf,
-                ("trigger", "logicalDate"): action.trigger.logical_date,
-            }
-    for path, value in fields.items():
-        yield from _strings(value, at + path)
-
-
-def _strings(value: object, at: FieldPath) -> Iterator[tuple[str, FieldPath]]:
-    if isinstance(value, str):
-        yield value, at
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(item, (*at, key))
+            yield Problem(origin(entry, "pool_slots"), message, "PoolTooSmall", True)
 
 
 def _check_template(text: str, at: FieldPath) -> Iterator[Problem]:
@@ -160,15 +135,3 @@ def _reads_as_moment(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _unknown_pulls(spec: DagSpec, ids: Collection[str]) -> Iterator[Problem]:
-    """A pull from a misspelled task gives None, and no error."""
-    guesses = 0
-    for action, at in actions(spec):
-        source = [(action.python.source or "", (*at, "python", "source"))] if action.python else []
-        for text, path in [*_templates(action, at), *source]:
-            for pull in _PULL.finditer(text):
-                if pull[2] not in ids and "dag_id" not in pull[3] and (guesses := guesses + 1) <= _MAX_GUESSES:
-                    message = f'pulls from "{pull[2]}", which is not a task{did_you_mean(closest(pull[2], ids))}'
-                    yield Problem(path, message, "UnknownTask", True, text.count("\n", 0, pull.start()) + 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kubedag.messages import CliError, counted
+from kubedag.project.lint import check_pools, lint
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.hints import closest, did_you_mean
@@ -40,21 +41,40 @@ class LoadedDag:
 class Project:
     dags: list[LoadedDag] = field(default_factory=list)  # those with no error
     all_dags: list[LoadedDag] = field(default_factory=list)  # the same, before `require_dags` picked one
-    pools: dict[str, int] = field(default_factory=dict)  # slots by name
+    pool_specs: dict[str, PoolSpec] = field(default_factory=dict)
     config_maps: dict[str, Json] = field(default_factory=dict)  # whole manifests by name
     findings: list[Finding] = field(default_factory=list)
     # Every kubedag manifest, with as much of its spec as could be read.
     examined: list[tuple[Manifest, Model | None]] = field(default_factory=list)
+    # The Dags, Pools and ConfigMaps above as they were read, each with its folder.
+    admitted: list[tuple[Manifest, Path]] = field(default_factory=list)
+
+    @property
+    def pools(self) -> dict[str, int]:
+        return {name: spec.slots for name, spec in self.pool_specs.items()}
+
+    def admit(self, manifest: Manifest, spec: Model | None, folder: Path) -> None:
+        """Takes a manifest that has no error. A ConfigMap has no spec."""
+        metadata = manifest.body["metadata"]
+        if isinstance(spec, DagSpec):
+            self.dags.append(LoadedDag(metadata["name"], metadata.get("namespace"), spec, manifest, folder.absolute()))
+        elif isinstance(spec, PoolSpec):
+            self.pool_specs[metadata["name"]] = spec
+        elif spec is None:
+            self.config_maps[str(metadata.get("name"))] = manifest.body
+        else:
+            return
+        self.admitted.append((manifest, folder))
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.problem.is_warning]
 
 
-def load_project(*paths: Path, compiler: Compiler | None = None, **compiling: Any) -> Project:
+def load_project(*paths: Path, compiler: Compiler | None = None, lints: bool = True, **compiling: Any) -> Project:
     """Bad input does not raise: it is in `findings`. `compiling` holds the options of `compile_paths`.
 
-    `compiler` takes that function's place.
+    `compiler` takes that function's place. `lints` is false for a command that runs no task, and so need not read any.
     """
     sources = Project()
     claimed: dict[tuple[str, ...], Manifest] = {}
@@ -68,20 +88,23 @@ def load_project(*paths: Path, compiler: Compiler | None = None, **compiling: An
         seen.update(file.absolute() for file in fresh)
         sources.findings += [finding for finding in loaded.findings if finding.file in fresh]
         for manifest in (each for each in loaded.manifests if each.file in fresh):
-            _admit(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed)
+            _examine(manifest, roots.get(manifest.file, manifest.file.parent), sources, claimed, lints)
         for other in loaded.others:
             metadata = other.body.get("metadata")
             if other.body.get("kind") == "ConfigMap" and isinstance(metadata, dict):
-                sources.config_maps[str(metadata.get("name"))] = other.body
+                sources.admit(other, None, other.file.parent)
+    pools = sources.pools
+    for dag in sources.dags if lints and pools else ():
+        sources.findings += map(dag.manifest.locate, dict.fromkeys(check_pools(dag.spec, pools)))
     return sources
 
 
-def require_dags(path: Path, dag: str | None = None, **compiling: Any) -> Project:
+def require_dags(path: Path, dag: str | None = None, lints: bool = True, **compiling: Any) -> Project:
     """For commands that need sound Dags: prints the findings, and raises CliError on errors or if there is no Dag.
 
     With `dag`, only that one is kept, and errors elsewhere do not stand in its way.
     """
-    sources = load_project(path, **compiling)
+    sources = load_project(path, lints=lints, **compiling)
     sources.all_dags = sources.dags
     names = [each.name for each in sources.dags]
     if dag is not None:
@@ -102,18 +125,17 @@ def describe(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def _admit(manifest: Manifest, folder: Path, sources: Project, claimed: dict[tuple[str, ...], Manifest]) -> None:
+def _examine(
+    manifest: Manifest, folder: Path, sources: Project, claimed: dict[tuple[str, ...], Manifest], lints: bool
+) -> None:
     spec, problems = check_manifest(manifest.body)
     problems = problems or _claim(manifest, spec, claimed)
+    if lints:
+        problems += lint(manifest, spec, is_sound=not problems)
     sources.examined.append((manifest, spec))
     sources.findings += map(manifest.locate, problems)
-    if problems:
-        return
-    metadata = manifest.body["metadata"]
-    if isinstance(spec, DagSpec):
-        sources.dags.append(LoadedDag(metadata["name"], metadata.get("namespace"), spec, manifest, folder.absolute()))
-    elif isinstance(spec, PoolSpec):
-        sources.pools[metadata["name"]] = spec.slots
+    if all(problem.is_warning for problem in problems):
+        sources.admit(manifest, spec, folder)
 
 
 def _claim(manifest: Manifest, spec: Model | None, claimed: dict[tuple[str, ...], Manifest]) -> list[Problem]:

@@ -25,6 +25,7 @@ class Node:
     children: dict[str | int, "Node"] | None = None
     weight: int = _OVERHEAD
     text_line: int | None = None  # of a literal block: the line on which its text begins
+    written: str | None = None  # of an unquoted value that YAML does not read as text
 
     def find(self, path: FieldPath) -> "Node":
         """The node at `path`, or the nearest one above it."""
@@ -68,17 +69,24 @@ class Builder:
         closed = self._open.pop()
         self._add(closed.node, closed.anchor)
 
-    def scalar(self, value: object, line: int, anchor: str | None = None, text_line: int | None = None) -> None:
+    def scalar(
+        self,
+        value: object,
+        line: int,
+        anchor: str | None = None,
+        text_line: int | None = None,
+        written: str | None = None,
+    ) -> None:
         weight = _OVERHEAD + (len(value) if type(value) is str else 0)
         self._weigh(weight, line)
-        self._add(Node(value, line, None, weight, text_line), anchor)
+        self._add(Node(value, line, None, weight, text_line, written), anchor)
 
     def alias(self, anchor: str, line: int) -> None:
         if anchor not in self._anchors:
             raise ReadError(line, f"no anchor &{anchor} ends before this line. Put text that begins with * in quotes")
         node = self._anchors[anchor]
         self._weigh(node.weight, line)
-        self._add(Node(node.value, line, node.children, node.weight, node.text_line), None)
+        self._add(Node(node.value, line, node.children, node.weight, node.text_line, node.written), None)
 
     def end_document(self) -> None:
         self._anchors.clear()

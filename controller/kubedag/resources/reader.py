@@ -82,7 +82,9 @@ def _build_from_yaml(text: str) -> Builder:
     for event in yaml.parse(text, yaml.CSafeLoader):
         kind, line = type(event), event.start_mark.line + 1
         if kind is yaml.ScalarEvent:
-            builder.scalar(_scalar(event, builder, line), line, event.anchor, line + 1 if event.style == "|" else None)
+            value = _scalar(event, builder, line)
+            written = None if type(value) is str or event.tag else event.value
+            builder.scalar(value, line, event.anchor, line + 1 if event.style == "|" else None, written)
         elif kind is yaml.MappingStartEvent:
             builder.open({}, line, event.anchor)
         elif kind is yaml.SequenceStartEvent:

@@ -17,7 +17,7 @@ def check_syntax(text: str) -> str | None:
     if len(text) > MAX_SOURCE_CHARACTERS:
         return f"the template is longer than {MAX_SOURCE_CHARACTERS} characters"
     try:
-        _check_filters(_dialect().read(text))
+        _check_filters(parse_template(text))
     except TemplateSyntaxError as error:
         return one_line(f"line {error.lineno}: {error.message}" if "\n" in text else str(error.message))
     except RecursionError:
@@ -25,6 +25,10 @@ def check_syntax(text: str) -> str | None:
     except (ValueError, SyntaxError) as error:  # a number that Python refuses to read
         return one_line(str(error))
     return None
+
+
+def parse_template(text: str) -> nodes.Template:
+    return _dialect().read(text)
 
 
 def _check_filters(tree: nodes.Template) -> None:
