@@ -6,7 +6,8 @@ CONTEXT = {
     "run_id": "scheduled__2024-03-01T15:00:00+00:00",
     "run_type": "scheduled",
     "try_number": 2,
-    "max_tries": 3,
+    "max_tries": 5,
+    "retries": 3,
     "map_index": -1,
     "timezone": "Asia/Seoul",
     "schedule": "@daily",
@@ -32,12 +33,13 @@ async def lookup(name, arguments):
         ]
     if arguments["task_ids"] == "ghost":
         raise LookupError('no task "ghost"')
-    return None if arguments["key"] == "absent" else arguments
+    return arguments["default"] if arguments["key"] == "absent" else arguments
 
 
 async def render(renderer, template, **context):
     return (await renderer.render({"title": template}, CONTEXT | context, lookup))["title"]
 
 
-async def render_script(renderer, template, **context):
-    return (await renderer.render({"bash": template}, CONTEXT | context, lookup, shell=["bash"]))["bash"]
+async def render_script(renderer, template, v=None):
+    fields = {"bash": "{% set v = item %}" + template}
+    return (await renderer.render(fields, CONTEXT | {"item": v}, lookup, shell=["bash"]))["bash"]

@@ -69,11 +69,15 @@ async def test_previous_and_next_dates_follow_the_schedule(renderer, context, ex
 
 
 async def test_xcom_pull_passes_its_arguments_on(renderer):
-    pulled = await renderer.evaluate("{{ ti.xcom_pull(('a', 'b'), map_indexes=range(2)) }}", CONTEXT, lookup)
+    pulled = await renderer.evaluate(
+        "{{ ti.xcom_pull(('a', 'b'), map_indexes=range(2), run_id='r') }}", CONTEXT, lookup
+    )
     assert pulled == {
         "task_ids": ["a", "b"],
         "key": "return_value",
         "dag_id": None,
+        "run_id": "r",
+        "default": None,
         "map_indexes": [0, 1],
         "include_prior_dates": False,
     }

@@ -128,7 +128,7 @@ async def test_a_failed_or_cancelled_lookup_propagates_and_keeps_the_worker(rend
 
 
 async def test_concurrent_renders_each_get_their_own_result(renderer):
-    renders = [render(renderer, "{{ n }}{{ var.value.bucket }}", n=n, dag_id=f"d{n % 20}") for n in range(200)]
+    renders = [render(renderer, "{{ item }}{{ var.value.bucket }}", item=n, dag_id=f"d{n % 20}") for n in range(200)]
     assert await asyncio.gather(*renders) == [f"{n}lake" for n in range(200)]
 
 

@@ -7,10 +7,10 @@ import sys
 
 _PACKAGES = {
     "agent": (
-        "__init__ api archive connection context dates errors failures folder inputs masking pod python_task relay "
+        "__init__ api archive connection context errors failures folder inputs masking pod python_task relay "
         "runner secrets session supervisor variables xcom"
     ),
-    "protocol": "__init__ kinds limits paths result",
+    "protocol": "__init__ client context dates kinds limits macros paths record result",
 }
 
 

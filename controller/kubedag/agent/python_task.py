@@ -6,9 +6,10 @@ import os
 import sys
 
 from kubedag.agent import xcom
-from kubedag.agent.context import Context
+from kubedag.agent.context import WholeContext, at_hand, context_of
 from kubedag.agent.errors import Problem
 from kubedag.protocol import paths
+from kubedag.protocol.context import EVERYDAY_NAMES, RunContext
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _TAKES_KEYWORDS = 0x08
 
 def run(session: Session) -> None:
     function = _find_function(session)
-    arguments = _arguments(function, Context(session), session.spec.get("kwargs", {}))
+    arguments = _arguments(function, context_of(session), session.spec.get("kwargs", {}))
     value = function(**arguments)
     if hasattr(type(value), "__await__"):
         import asyncio
@@ -52,16 +53,17 @@ def _find_function(session: Session) -> Any:
     return found
 
 
-def _arguments(function: Any, context: Context, kwargs: dict[str, Any]) -> dict[str, Any]:
+def _arguments(function: Any, context: RunContext, kwargs: dict[str, Any]) -> dict[str, Any]:
     parameters, takes_all = _parameters(function)
-    arguments = context.without(kwargs) if takes_all else {}
+    own_options = {name for name, is_required in parameters.items() if not is_required and name in EVERYDAY_NAMES}
+    arguments = at_hand(context, but={*kwargs, *own_options}) if takes_all else {}
     for name, is_required in parameters.items():
-        if name in kwargs or name in arguments:
+        if name in kwargs or name in arguments or name in own_options:
             continue
         if name in context.names:
             arguments[name] = context.get(name)
         elif name == "context" and is_required:
-            arguments[name] = context.without(())
+            arguments[name] = WholeContext(context)
         elif is_required:
             known = ", ".join(sorted(context.names))
             raise Problem(

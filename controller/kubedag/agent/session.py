@@ -7,6 +7,7 @@ import json
 from kubedag.agent import xcom
 from kubedag.agent.errors import Problem
 from kubedag.protocol import result
+from kubedag.protocol.client import Client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from kubedag.protocol.job import Job
 
 
-class Session:
+class Session(Client):
     """If `run` returns without calling `finish`, the task succeeds. If it raises, the task fails."""
 
     current: Session | None = None
@@ -38,6 +39,9 @@ class Session:
         self._masker = masker
         self._pushed: dict[str, tuple[str, bytes]] = {}  # each key's file and value
         self._pushed_bytes = 0
+
+    def ask(self, method: str, /, **arguments: Any) -> Any:
+        return self.api.call(method, **arguments)
 
     def mask(self, secret: str) -> None:
         """Hides this text in all later output. What the task was given as a secret is hidden already."""
@@ -84,44 +88,24 @@ class Session:
             self._pushed_bytes -= xcom.size_of(key, data)
             self.folder.remove(path)
 
-    def xcom_pull(
-        self,
-        task_ids: str | Iterable[str] | None = None,
-        dag_id: str | None = None,
-        key: str = "return_value",
-        include_prior_dates: bool = False,
-        *,
-        map_indexes: int | Iterable[int] | None = None,
-        default: Any = None,
-        run_id: str | None = None,
-    ) -> Any:
-        """As in Airflow 2. The controller knows finished attempts only, so this attempt's pushes are answered here."""
-        ids = task_ids if task_ids is None or isinstance(task_ids, str) else list(task_ids)
-        indexes = map_indexes if map_indexes is None or isinstance(map_indexes, int) else list(map_indexes)
-        own = self.context
-
-        def pull(ids: str | list[str] | None) -> Any:
-            where = {"dag_id": dag_id, "run_id": run_id, "include_prior_dates": include_prior_dates}
-            # The default stays here where it can, since it need not be JSON.
-            sent = default if default is None or isinstance(ids, list) else _ABSENT
-            value = self.api.call("xcom_pull", task_ids=ids, key=key, map_indexes=indexes, default=sent, **where)
-            return default if value == _ABSENT else value
-
+    def _pull(self, task_ids: str | list[str] | None, default: Any, where: dict[str, Any]) -> Any:
+        """The controller knows finished attempts only, so this attempt's pushes are answered here."""
+        own, pull = self.context, super()._pull
         if not (
-            key in self._pushed
-            and dag_id in (None, own["dag_id"])
-            and run_id in (None, own["run_id"])
-            and indexes in (None, own.get("map_index", -1))
+            where["key"] in self._pushed
+            and where["dag_id"] in (None, own["dag_id"])
+            and where["run_id"] in (None, own["run_id"], own.get("run_name"))
+            and where["map_indexes"] in (None, own.get("map_index", -1))
         ):
-            return pull(ids)
-        mine = json.loads(self._pushed[key][1])
-        if ids is None or ids == own["task_id"]:
+            return pull(task_ids, default, where)
+        mine = json.loads(self._pushed[where["key"]][1])
+        if task_ids is None or task_ids == own["task_id"]:
             return mine
-        if isinstance(ids, list) and own["task_id"] in ids:
-            at = ids.index(own["task_id"])
-            before, after = ids[:at], ids[at + 1 :]
-            return [*(pull(before) if before else ()), mine, *(pull(after) if after else ())]
-        return pull(ids)
+        if isinstance(task_ids, list) and own["task_id"] in task_ids:
+            at = task_ids.index(own["task_id"])
+            before, after = (pull(ids, default, where) if ids else () for ids in (task_ids[:at], task_ids[at + 1 :]))
+            return [*before, mine, *after]
+        return pull(task_ids, default, where)
 
     def finish(
         self,
@@ -142,6 +126,3 @@ class Session:
     def _refuse_hidden_write(self, key: str) -> None:
         if self.secrets.variable(key) is not None:
             raise Problem(f"The Variable {key!r} comes from the environment or a Secret, which would hide the change")
-
-
-_ABSENT = "\0kubedag: no such XCom"

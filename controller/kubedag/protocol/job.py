@@ -12,11 +12,61 @@ class Code(TypedDict, total=False):
     path: str  # a folder that the task can reach
 
 
+class Context(TypedDict, total=False):
+    """What context.py derives a run's context from. It rides in every pod, so a key with nothing to say is left out.
+
+    Dates are ISO 8601, in UTC. In a hook, the task's keys are those of the task that it is about.
+    """
+
+    namespace: str
+    dag_id: str
+    description: str
+    owner: str | None
+    tags: list[str]
+    schedule: str | None
+    timezone: str
+
+    run_id: str
+    run_name: str
+    run_type: str
+    run_state: str  # once it has ended
+    conf: Json
+    logical_date: str
+    data_interval_start: str
+    data_interval_end: str
+    run_after: str
+    run_started_at: str
+    next_execution_date: str  # these two only for a function, whose pod has no cron library
+    prev_execution_date: str
+    triggering_assets: list[str]
+
+    task_id: str
+    params: Json
+    retries: int
+    pool: str
+    upstream: list[str]
+    downstream: list[str]
+    map_index: int
+    item: Any
+    try_number: int
+    max_tries: int
+    task_started_at: str
+    log_url: str
+
+    # In a hook.
+    state: str
+    reason: str
+    exception: str
+    log_tail: str
+    task_ended_at: str
+    ended_cleanly: bool
+
+
 class Job(TypedDict):
     attempt: str
     kind: str  # a row of kinds.KINDS
     spec: Json  # the model of that kind, in camelCase; for bash, {"script"}
-    context: Json  # ids, params and dates (ISO 8601, UTC) of the run and the task
+    context: Context
     xcom: bool
     connections: list[str] | None  # None: all of them
     secretVariables: list[str] | None

@@ -6,39 +6,45 @@ from datetime import date
 from types import ModuleType
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2 import TemplateSyntaxError, Undefined, nodes, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from kubedag.protocol.dates import DATE_FORMATS
+from kubedag.protocol.record import Record
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.script import Script
+from kubedag.templates.strict import Missing, Unknown, guard, printable
 
-DATE_FORMATS: dict[str, Callable[[Any], str]] = {
-    "ds": lambda moment: moment.strftime("%Y-%m-%d"),
-    "ds_nodash": lambda moment: moment.strftime("%Y%m%d"),
-    "ts": lambda moment: moment.isoformat(),
-    "ts_nodash": lambda moment: moment.strftime("%Y%m%dT%H%M%S"),
-    "ts_nodash_with_tz": lambda moment: moment.isoformat().replace("-", "").replace(":", ""),
-}
+MAPPING_METHODS = frozenset(name for name in dir(dict) if not name.startswith("_"))
 _SHELL_HASH = re.compile(r"(?<=\$\{)#|(?<=\{)#(?=\})")
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
-
-
-class Missing(StrictUndefined):
-    """Also an error inside a list or a dict, where Jinja would print `Undefined`."""
-
-    __slots__ = ()
-    __repr__ = StrictUndefined._fail_with_undefined_error
 
 
 class Dialect(ImmutableSandboxedEnvironment):
     def __init__(self) -> None:
         # A finalizer that takes the context stops Jinja from computing constants into the cached code.
-        unfolded = pass_context(lambda _, value: value)
+        unfolded = pass_context(lambda _, value: printable(value))
         super().__init__(undefined=Missing, extensions=["jinja2.ext.do"], optimized=False, finalize=unfolded)
         self.filters.update({name: _date_filter(name) for name in DATE_FORMATS}, raw=_raw)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return not isinstance(value, ModuleType) and super().is_safe_attribute(obj, attr, value)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """A mapping's key comes before its methods, which only a call reaches: see `method`."""
+        if isinstance(obj, dict):
+            return self.getitem(obj, attribute)
+        return self.method(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, Record):
+            return _member(obj, argument)
+        if isinstance(obj, dict) and isinstance(argument, str) and argument in MAPPING_METHODS and argument not in obj:
+            return Missing(hint=f'the mapping has no key "{argument}". To call its method, write .{argument}(...)')
+        return guard(super().getitem(obj, argument), argument)
+
+    def method(self, obj: Any, name: str) -> Any:
+        return _member(obj, name) if isinstance(obj, Record) else guard(super().getattr(obj, name), name)
 
     def read(self, source: str) -> nodes.Template:
         """Parse, and evaluate nothing."""
@@ -64,9 +70,15 @@ def find_unwritable(text: str) -> tuple[int, str] | None:
     return found.start(), "a NUL character" if found[0] == "\0" else f"a lone surrogate (U+{ord(found[0]):04X})"
 
 
+def _member(record: Record, name: object) -> Any:
+    if name in (members := dir(record)):
+        return guard(getattr(record, str(name)), name)
+    return Unknown(f'{record} has no "{name}"', str(name), members)
+
+
 @pass_context
 def _raw(_: object, value: object) -> Script:
-    return Script.code(str(value))
+    return Script.code(str(printable(value)))
 
 
 def _date_filter(name: str) -> Callable[[Any], str | None]:

@@ -12,7 +12,7 @@ from kubedag.templates.protocol import LOOKUPS_MIB, MAX_LOOKUPS, TemplateError, 
 __all__ = ["Lookup", "Renderer", "TemplateError", "is_template"]
 
 Lookup = Callable[[str, dict[str, Any]], Awaitable[Any]]
-Job = tuple[str, str, str]  # field, mode (text, shell or native), source
+Job = tuple[str, str, str]  # field, mode (text, shell, typed or native), source
 
 _OPENING = re.compile(r"\{(?:[{%]|(?<!\$\{)#(?!\}))")
 _FIRST_PATIENCE_SECONDS = 0.01
@@ -32,14 +32,24 @@ class Renderer:
         self._pool.warm()
 
     async def render(
-        self, fields: Mapping[str, Any], context: Mapping[str, Any], lookup: Lookup, shell: Collection[str] = ()
+        self,
+        fields: Mapping[str, Any],
+        context: Mapping[str, Any],
+        lookup: Lookup,
+        shell: Collection[str] = (),
+        typed: Collection[str] = (),
     ) -> dict[str, Any]:
-        """Render every string nested in `fields`. The top-level keys in `shell` hold shell scripts."""
+        """Render every string nested in `fields`.
+
+        The fields in `shell` hold shell scripts. Those in `typed` take any value, so anywhere below them a lone
+        `{{ expression }}` keeps its type. Both are paths, such as `python.kwargs`.
+        """
         jobs: list[Job] = []
         places: list[tuple[Any, Any]] = []
 
         def copy_into(parent: Any, key: Any, field: str, mode: str) -> None:
             value = parent[key]
+            mode = "shell" if field in shell else "typed" if field in typed else mode
             if isinstance(value, str):
                 if is_template(value):
                     jobs.append((field, mode, value))
@@ -55,10 +65,10 @@ class Renderer:
 
         rendered = dict(fields)
         for name in fields:
-            copy_into(rendered, name, name, "shell" if name in shell else "text")
+            copy_into(rendered, name, name, "text")
         if jobs:
-            for (parent, key), text in zip(places, await self._run(jobs, context, lookup), strict=True):
-                parent[key] = text
+            for (parent, key), value in zip(places, await self._run(jobs, context, lookup), strict=True):
+                parent[key] = value
         return rendered
 
     async def evaluate(self, template: str, context: Mapping[str, Any], lookup: Lookup, field: str = "forEach") -> Any:

@@ -2,19 +2,20 @@
 
 import json
 import traceback
-from collections.abc import Callable, Iterable
-from datetime import date
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from jinja2 import Template, TemplateSyntaxError, Undefined, nodes, pass_context
+from jinja2 import Template, TemplateSyntaxError, nodes, pass_context
 from jinja2 import TemplateError as JinjaError
 
-from kubedag.templates.dialect import Dialect, find_unwritable
+from kubedag.templates.dialect import MAPPING_METHODS, Dialect, find_unwritable
 from kubedag.templates.names import Names
 from kubedag.templates.protocol import MEMORY_MIB, OUTPUT_MIB, TemplateError
 from kubedag.templates.script import RefusedValueError, Script, Value, parts_of
 from kubedag.templates.shell_scanner import assemble
+from kubedag.templates.strict import printable
+from kubedag.templates.values import as_json, as_typed
 
 OUTPUT_TOO_LARGE = f"the rendered text is larger than {OUTPUT_MIB} MiB"
 _SMALL_SOURCE = 4096
@@ -26,23 +27,27 @@ class _ShellDialect(Dialect):
 
 @pass_context
 def _mark_value(_: object, value: object, line: int) -> Script:
-    return value if isinstance(value, Script) else Script.value(str(value), line)
+    return value if isinstance(value, Script) else Script.value(str(printable(value)), line)
 
 
 _TEXT = Dialect()
-_TEXT.filters["as json"] = pass_context(lambda _, value: json.dumps(value, default=_to_json, ensure_ascii=False))
+_TEXT.filters["as native"] = pass_context(lambda _, value: as_json(value))
+_TEXT.filters["as typed"] = pass_context(lambda _, value: as_typed(value))
 _SHELL = _ShellDialect()
 _SHELL.filters["as value"] = _mark_value
+for _dialect in (_TEXT, _SHELL):
+    _dialect.filters["as method"] = pass_context(lambda context, value, name: context.environment.method(value, name))
 
 
 class _Compiled(NamedTuple):
     template: Template
     names: frozenset[str]
+    is_json: bool
 
 
 def run(mode: str, source: str, names: Names, room: int) -> tuple[Any, int]:
     """The result and its size in bytes, which is at most `room`."""
-    template, used = (_compile_small if len(source) <= _SMALL_SOURCE else _compile_large)(mode, source)
+    template, used, is_json = (_compile_small if len(source) <= _SMALL_SOURCE else _compile_large)(mode, source)
     context = template.new_context(names.pick(used), shared=True)
     pieces = []
     length = 0
@@ -62,7 +67,7 @@ def run(mode: str, source: str, names: Names, room: int) -> tuple[Any, int]:
     size = len(text.encode())
     if size > room:
         raise TemplateError(OUTPUT_TOO_LARGE)
-    return json.loads(text) if mode == "native" else text, size
+    return json.loads(text) if is_json else text, size
 
 
 def explain(error: BaseException) -> tuple[int | None, str]:
@@ -90,17 +95,21 @@ def _check_writable(value: Value) -> None:
 def _compile(mode: str, source: str) -> _Compiled:
     dialect = _SHELL if mode == "shell" else _TEXT
     tree = dialect.read(source.strip() if mode == "native" else source)
-    if mode == "shell":
-        for output in list(tree.find_all(nodes.Output)):
-            output.nodes = [_mark(node) for node in output.nodes]
-    elif mode == "native":
-        match tree.body:
-            case [nodes.Output(nodes=[expression]) as output] if not isinstance(expression, nodes.TemplateData):
-                output.nodes = [_through("as json", expression)]
-            case _:
-                raise TemplateError("expected a single {{ expression }} with nothing around it")
+    for call in list(tree.find_all(nodes.Call)):
+        # `item.items()` is the method, even where `item.items` is a key.
+        if isinstance(call.node, nodes.Getattr) and call.node.attr in MAPPING_METHODS:
+            call.node = _through("as method", call.node.node, nodes.Const(call.node.attr))
+    is_json = False
+    match mode, tree.body:
+        case "shell", _:
+            for output in list(tree.find_all(nodes.Output)):
+                output.nodes = [_mark(node) for node in output.nodes]
+        case "native" | "typed", [nodes.Output(nodes=[lone]) as output] if not isinstance(lone, nodes.TemplateData):
+            output.nodes, is_json = [_through(f"as {mode}", lone)], True
+        case "native", _:
+            raise TemplateError("expected a single {{ expression }} with nothing around it")
     tree.set_environment(dialect)
-    return _Compiled(dialect.from_string(tree), frozenset(name.name for name in tree.find_all(nodes.Name)))
+    return _Compiled(dialect.from_string(tree), frozenset(name.name for name in tree.find_all(nodes.Name)), is_json)
 
 
 # Two caches, so that large templates cannot fill the worker's memory.
@@ -124,13 +133,3 @@ def _mark(node: nodes.Expr) -> nodes.Expr:
 
 def _through(name: str, node: nodes.Expr, *arguments: nodes.Expr) -> nodes.Expr:
     return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
-
-
-def _to_json(value: object) -> object:
-    if isinstance(value, Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
-    raise TemplateError(f"the result is not JSON: it holds {value!r}")

@@ -7,9 +7,8 @@ from airflow.sdk._shared.secrets_masker import should_hide_value_for_key
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from kubedag.airflow.translate.scope import Scope, Untranslatable
+from kubedag.protocol.dates import DATE_FORMATS, DATES
 from kubedag.resources.values import Json
-from kubedag.templates.dates import DATE_NAMES
-from kubedag.templates.dialect import DATE_FORMATS
 
 TEMPLATE = re.compile(r"\{[{%]")
 _KEY = r"""(?:(?:\.get\(|\[)["'](?P<quoted>[^"']+)["'][\])]?|\.(?P<plain>\w+))"""
@@ -66,7 +65,7 @@ def template_of(scope: Scope, task: Any, text: str) -> str:
     own = {"conn", *(dag.user_defined_macros or ()), *(() if has_all_params else ["params"])}
     if names & own or any(name in text for name in dag.user_defined_filters or ()):
         raise Untranslatable("its templates need Connections, macros or params that only the file has")
-    return text if dag.timezone.name == "UTC" else _in_utc(sorted(names & DATE_NAMES)) + text
+    return text if dag.timezone.name == "UTC" else _in_utc(sorted(names & DATES.keys())) + text
 
 
 def _in_utc(names: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Airflow's `macros`. Its modules are offered as lists of chosen members, since a real module leads to `os`."""
 
+from __future__ import annotations
+
 import json
 import random
 import time
@@ -10,7 +12,7 @@ from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from kubedag.templates.record import Record
+from kubedag.protocol.record import Record
 
 _WEEKDAYS = "MO TU WE TH FR SA SU"
 
