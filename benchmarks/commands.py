@@ -105,7 +105,7 @@ def xcom(folder: Folder) -> Timer:
 
 
 def log(folder: Folder) -> Timer:
-    folder.write_dag("log", [{"id": "talk", "bash": f"yes {LOG_LINE} | head -n {LOG_LINES}; echo done"}])
+    folder.write_dag("log", [{"id": "talk", "bash": f"head -n {LOG_LINES} <(yes {LOG_LINE}); echo done"}])
     return lambda: folder.time(KUBEDAG, "run", "dags", prints=LOG_LINE, times=LOG_LINES)
 
 

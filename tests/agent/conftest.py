@@ -1,3 +1,4 @@
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -18,6 +19,15 @@ def pod(tmp_path, api):
     pod = Pod(tmp_path, api)
     yield pod
     pod.close()
+
+
+@pytest.fixture(params=[shell for shell in ("sh", "bash", "dash", "busybox") if shutil.which(shell)])
+def bare_pod(request, pod, tmp_path):
+    """An image that holds one shell and nothing else."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/sh").symlink_to(shutil.which(request.param))
+    pod.shell, pod.env["PATH"] = [tmp_path / "bin/sh"], str(tmp_path / "bin")
+    return pod
 
 
 class Recorder(BaseHTTPRequestHandler):

@@ -136,3 +136,45 @@ def test_a_result_does_not_depend_on_reaching_the_controller(pod):
     pod.start("main")
     assert values(pod.outcome()) == {"return_value": "7"}
     assert pod.processes["sidecar"].returncode == 0
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {1: "a", "1": "b"},
+        [{"deep": {True: 1, "true": 2}}],
+        {None: 1, "null": 2},
+        {datetime.date(2024, 1, 2): 1, "2024-01-02": 2},
+        {float("nan"): 1, float("inf"): 2},
+        {decimal.Decimal("1.5"): 1, "1.5": 2},
+        {1: uuid.UUID(int=0), "1": 2},
+    ],
+)
+def test_keys_that_would_become_one_are_refused(value):
+    with pytest.raises(BadXCom, match="two keys"):
+        xcom.encode("k", value)
+
+
+def test_a_key_that_json_cannot_hold_is_named():
+    with pytest.raises(BadXCom, match=r"the tuple \(1, 2\) cannot be a mapping's key"):
+        xcom.encode("k", {(1, 2): 3})
+
+
+def test_a_duration_keeps_its_nanoseconds():
+    assert json.loads(xcom.encode("k", numpy.array([1500, "NaT"], "timedelta64[ns]"))) == [1.5e-6, None]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"k": '{"a": 1, "a": 2}'}, "two keys"),
+        ({"k": "[1e999]"}, "beyond the range"),
+        ({"k": "-1e-999"}, "beyond the range"),
+        ({"return": "1", "return_value": "2"}, "both"),
+        ({"k": "[0.0, -0e5, 0.000E-999, 5e-324, 1.7e308]"}, None),
+    ],
+)
+def test_a_file_that_would_be_read_as_something_else_fails_the_task(pod, files, message):
+    outcome = pod.run(bash("\n".join(f"echo '{text}' >$KUBEDAG_XCOM/{key}.json" for key, text in files.items())))
+    assert outcome.reason == ("BadXCom" if message else "")
+    assert (message or "") in outcome.message

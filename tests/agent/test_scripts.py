@@ -1,7 +1,6 @@
 import base64
 import io
 import os
-import shutil
 import signal
 import tarfile
 
@@ -9,17 +8,6 @@ import pytest
 
 from kubedag.protocol import paths
 from tests.agent.harness import bash, job_of, python, values, wait_until
-
-SHELLS = [shell for shell in ("sh", "bash", "dash", "busybox") if shutil.which(shell)]
-
-
-@pytest.fixture(params=SHELLS)
-def bare_pod(request, pod, tmp_path):
-    """An image that holds one shell and nothing else."""
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/sh").symlink_to(shutil.which(request.param))
-    pod.shell, pod.env["PATH"] = [tmp_path / "bin/sh"], str(tmp_path / "bin")
-    return pod
 
 
 def test_the_last_line_of_stdout_is_the_result_with_only_a_shell(bare_pod):

@@ -122,7 +122,9 @@ async def test_a_new_leader_finds_out_what_happened_while_there_was_none(install
 
 @pytest.mark.slow
 async def test_a_log_that_was_followed_across_a_restart_is_whole_and_has_no_line_twice(install):
-    script = 'trap "stop=1" TERM; i=0; until [ "$stop" ]; do i=$((i+1)); echo $i; sleep 0.05; done; printf "end $i"'
+    script = (
+        'trap "stop=1" TERM; i=0; until [ "$stop" ]; do i=$((i+1)); echo $i; sleep 0.05 || :; done; printf "end $i"'
+    )
     attempt = container(script, install.namespace)
     async with install.leading() as runtime:
         execution = asyncio.create_task(runtime.execute(attempt))

@@ -39,3 +39,20 @@ def test_any_user_and_image_gets_its_secrets_and_code_and_hands_over_its_xcoms(k
     )
     status = tenant.finished("sides")
     assert (status["state"], status["tasks"]["success"], status["tasks"]["skipped"]) == ("success", 4, 1), status
+
+
+def test_scripts_stop_at_their_first_error_in_an_image_that_a_template_names(kube, namespace):
+    scripts = {
+        "command": "cp absent copy\necho reached",
+        "pipe": "cat absent | sort\necho reached",
+        "shebang": "#!/bin/sh\ncp absent copy\n! command -v bash",
+    }
+    tasks = [
+        {"id": f"{name}-{xcom}", "image": "{{ params.image }}", "xcom": xcom, "bash": script}
+        for name, script in scripts.items()
+        for xcom in (True, False)
+    ]
+    tenant = Tenant(kube, namespace)
+    tenant.apply(dag("strict", *tasks, params={"image": BUSYBOX_IMAGE}), dag_run("strict", "strict"))
+    status = tenant.finished("strict")
+    assert (status["tasks"]["failed"], status["tasks"]["success"]) == (4, 2), status

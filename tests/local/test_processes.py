@@ -78,7 +78,7 @@ async def test_what_a_task_leaves_running_ends_with_it(runtime, tmp_path, ending
 
 
 async def test_a_script_gets_sigpipe_as_in_any_shell(runtime):
-    outcome = await runtime.execute(attempt_of("{ yes; echo $? >status; } | head -n 1; cat status"))
+    outcome = await runtime.execute(attempt_of("{ yes || echo $? >status; } | head -n 1; cat status"))
     assert outcome.xcoms == {"return_value": b'"141"'}
 
 

@@ -193,6 +193,12 @@ async def test_harmless_values_and_raw_code_stay_readable(renderer, template, ex
     assert await render_script(renderer, template) == expected
 
 
+@pytest.mark.parametrize("line", ["#!/bin/bash {{ v }}", "#!{{ v }}", "#{{ '' }}!/bin/sh {{ v }}"])
+async def test_a_value_cannot_choose_the_shell_or_its_flags(renderer, line):
+    with pytest.raises(TemplateError, match="in a shebang"):
+        await render_script(renderer, f"{line}\ntrue", v="-c date")
+
+
 @pytest.mark.parametrize(("value", "name"), [("a\0", "NUL"), ("\udc80", "lone surrogate")])
 @pytest.mark.parametrize("template", ["echo {{ v }}", "echo {{ v | raw }}"])
 async def test_characters_that_no_script_can_hold_are_refused(renderer, template, value, name):

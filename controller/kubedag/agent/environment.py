@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kubedag.protocol import paths
 from kubedag.protocol.kinds import KINDS
+from kubedag.protocol.shebang import read_shebang
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,4 +27,12 @@ def task_environment(job: Mapping[str, Any], folder: str) -> dict[str, str]:
     env = {name: str(context[key]) for name, key in EXPORTED.items() if context.get(key)}
     if job["xcom"] or not KINDS[job["kind"]].runs_image_as_is:
         env[paths.ENV_XCOM] = f"{folder}/{paths.XCOM}"
+    if KINDS[job["kind"]].is_script and (shebang := read_shebang(job["spec"]["script"])):
+        env[paths.ENV_SHEBANG] = _as_shell_code(*shebang)
     return env
+
+
+def _as_shell_code(settings: list[str], command: list[str]) -> str:
+    import shlex
+
+    return "; ".join([*(shlex.join(["export", each]) for each in settings), shlex.join(["set", "--", *command])])

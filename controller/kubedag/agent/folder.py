@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import time
+from json import JSONDecodeError
 
 from kubedag.agent import xcom
 from kubedag.agent.errors import BadXCom
@@ -83,9 +84,11 @@ class Folder:
             size += xcom.size_of(key, data) - (xcom.size_of(key, xcoms[key]) if key in xcoms else 0)
             xcom.check_total(key, size, len(xcoms) + (key not in xcoms))
             try:
-                xcoms[key] = result.checked_json(data)
-            except (ValueError, RecursionError) as error:
+                xcoms[key] = xcom.checked(data)
+            except JSONDecodeError as error:
                 raise BadXCom(f"The XCom {key!r} is not valid JSON (text needs its quotes): {error}") from None
+            except (ValueError, RecursionError) as error:
+                raise BadXCom(f"The XCom {key!r} cannot be read as it was written: {error}") from None
 
         for key, data in self._files():
             add(key, data)
@@ -96,7 +99,10 @@ class Folder:
     def _files(self) -> Iterator[tuple[str, bytes]]:
         limit = result.MAX_XCOM_BYTES + 1
         try:
-            for name in _names(self / paths.XCOM):
+            names = _names(self / paths.XCOM)
+            if {"return.json", "return_value.json"} <= set(names):
+                raise BadXCom("The task wrote both return.json and return_value.json. Write its result to one of them")
+            for name in names:
                 if name.endswith(".json"):
                     # return.json is what images made for Airflow's KubernetesPodOperator write.
                     key = xcom.RETURN_VALUE if name == "return.json" else name[: -len(".json")]

@@ -63,7 +63,7 @@ def _wrapper(with_sidecar: bool) -> str:
     records = {"no_sidecar": _NO_SIDECAR} if with_sidecar else {"stopped": result.Result(result.STOPPED)}
     lines = [f"kd_{name}={result.encode(record).decode().strip()!r}" for name, record in records.items()]
     lines.append(f"kd_patience={SIDECAR_DEADLINE}")
-    parts = ("start", "await") if with_sidecar else ("start", "common", "alone")
+    parts = ("start", "await") if with_sidecar else ("start", "script", "common", "alone")
     return "\n".join([*lines, read_wrapper(*parts)])
 
 

@@ -18,6 +18,7 @@ from kubedag.agent.masking import Masker
 from kubedag.agent.runner import failure, run_function
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.supervisor import Supervisor
+from kubedag.agent.wrappers import read_wrapper
 from kubedag.protocol import paths, result
 from kubedag.protocol.kinds import KINDS
 from kubedag.protocol.result import Result
@@ -56,7 +57,7 @@ def _run_script(job: Job, api: Api, folder: Folder, supervisor: Supervisor) -> t
     os.environ.update(secrets.for_shell())
     inputs.enter_code(inputs.fetch_code(job, api, folder))
     script = folder.write(paths.SCRIPT, job["spec"]["script"].encode())
-    command = ["/bin/sh", "-c", 'exec "$(command -v bash || echo /bin/sh)" "$0"', script]
+    command = ["/bin/sh", "-c", read_wrapper("script") + '\nkd_exec "$1"', "kubedag", script]
     exit_code, relay = supervisor.run(lambda: _become(command), Masker(secrets.to_mask()), is_script=True)
     return exit_code, relay.script_ending(exit_code)
 

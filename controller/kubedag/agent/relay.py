@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kubedag.agent.masking import Masker
 
 _CHUNK = 65536
+_BROKEN_PIPE = 128 + 13  # it prints nothing, and with pipefail it ends the script
 # How long output may still arrive after the task's end, from a `tee` or from a child left in the background.
 _LINGER = 1.0
 
@@ -105,6 +106,8 @@ class Relay:
             self._carry(descriptor, b"")
 
     def script_ending(self, exit_code: int | None) -> Result:
+        if exit_code == _BROKEN_PIPE:
+            return Result(result.EXITED, "a command wrote to a pipe that nobody read any more, as before `| head`")
         if exit_code != 0:
             return Result(result.EXITED, self._err.last_line())
         value = json.dumps(self._out.last_line(), ensure_ascii=False).encode()

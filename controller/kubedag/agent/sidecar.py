@@ -101,7 +101,7 @@ def _serve_function(folder: Folder) -> None:
 
 
 def _serve_script(folder: Folder) -> None:
-    folder.write(paths.WRAPPER, read_wrapper("common", "paired").encode())
+    folder.write(paths.WRAPPER, read_wrapper("script", "common", "paired").encode())
     reading = os.O_RDONLY
     control, out, err, held_log = _publish_pipes(folder, control=reading, out=reading, err=reading, log=os.O_RDWR)
     # These load while the kubelet starts `main`.

@@ -9,6 +9,7 @@ from kubedag.protocol import result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
 RETURN_VALUE = "return_value"
@@ -36,13 +37,35 @@ def check_total(key: str, size: int, count: int) -> None:
 def encode(key: str, value: object) -> bytes:
     try:
         try:
-            return _dump(value)
+            data = _dump(value)
         except (TypeError, ValueError):
-            return _dump(_plain(value))
+            data = _dump(_plain(value))
+        # JSON's keys are text, so 1 and "1" have just become the same.
+        return checked(data) if b"{" in data else data
     except RecursionError:
         raise BadXCom(f"The XCom {key!r} contains itself, or is nested too deeply") from None
     except (TypeError, ValueError) as error:
         raise BadXCom(f"The XCom {key!r} cannot be written as JSON: {error}") from None
+
+
+def checked(data: bytes) -> bytes:
+    """The same JSON on one line. Raises ValueError or RecursionError unless whoever reads it gets all that it says."""
+    return result.checked_json(data, object_pairs_hook=lambda pairs: len(_mapping(pairs)), parse_float=_check_float)
+
+
+def _mapping(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    mapping = {}
+    for key, item in pairs:
+        if key in mapping:
+            raise ValueError(f"a mapping has two keys that JSON writes as {key!r:.60}, so one value would be lost")
+        mapping[key] = item
+    return mapping
+
+
+def _check_float(text: str) -> None:
+    number = float(text)
+    if number - number != 0 or (number == 0 and text.lower().partition("e")[0].strip("-0.")):
+        raise ValueError(f"the number {text:.60} is beyond the range of a float. Write it as text")
 
 
 def _dump(value: object) -> bytes:
@@ -55,10 +78,21 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if value - value == 0 else None
     if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return _plain_mapping(value)
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     return _plain(_simpler(value))
+
+
+def _plain_mapping(value: Any) -> dict[str, Any]:
+    return _mapping((_plain_key(key), _plain(item)) for key, item in value.items())
+
+
+def _plain_key(key: object) -> str:
+    plain = _plain(key)
+    if isinstance(plain, (list, dict)):
+        raise TypeError(f"the {type(key).__name__} {key!r:.60} cannot be a mapping's key. Use text, or a list of pairs")
+    return plain if isinstance(plain, str) else json.dumps(plain)
 
 
 def _simpler(value: Any) -> Any:
@@ -89,7 +123,7 @@ def _simpler(value: Any) -> Any:
     if names & {"ndarray", "generic"}:
         return _simpler_numpy(value)
     if "Mapping" in names:
-        return dict(value)
+        return _plain_mapping(value)
     if names & {"range", "deque", "dict_keys", "dict_values", "dict_items"}:
         return list(value)
     if hasattr(type(value), "__dataclass_fields__"):
@@ -107,5 +141,5 @@ def _simpler_numpy(value: Any) -> Any:
     if value.dtype.kind == "M":
         return list(value) if value.ndim else value[()]
     if value.dtype.kind == "m":
-        return value.astype("timedelta64[us]").tolist()
+        return (value / value.dtype.type(1, "s")).tolist()
     return value.astype(float).tolist() if value.dtype.kind == "f" else value.tolist()

@@ -13,6 +13,7 @@ from kubedag.core.spec import graph_of
 from kubedag.project.ambiguity import ambiguous_values
 from kubedag.project.pulls import PullCheck
 from kubedag.project.texts import templates
+from kubedag.protocol.shebang import check_shebang
 from kubedag.resources.check_tasks import actions, origin
 from kubedag.resources.checks import written_path
 from kubedag.resources.dag import DagSpec
@@ -52,6 +53,8 @@ def _check_code(spec: DagSpec) -> Iterator[Problem]:
     for action, at in actions(spec):
         for text, path in templates(action):
             yield from _check_template(text, at + path)
+        if action.bash and (message := check_shebang(action.bash)):
+            yield Problem((*at, "bash"), message, "BadShebang", line=1)
         if action.python and action.python.source is not None:
             yield from _check_python(action.python.source, (*at, "python", "source"))
         if isinstance(action, TaskFields):

@@ -29,6 +29,7 @@ ENV_ATTEMPT = "KUBEDAG_ATTEMPT"
 ENV_API = "KUBEDAG_API"  # HOST:PORT
 ENV_JOB = "KUBEDAG_JOB"  # absent when the job is too large, and the task API serves it
 ENV_SCRIPT = "KUBEDAG_SCRIPT"
+ENV_SHEBANG = "KUBEDAG_SHEBANG"  # shell code that sets "$@" to what the script's first line asks for
 ENV_LIBRARY = "KUBEDAG_LIBRARY"
 ENV_XCOM = "KUBEDAG_XCOM"
 ENV_CODE = "KUBEDAG_CODE"

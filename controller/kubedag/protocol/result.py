@@ -12,6 +12,7 @@ from binascii import a2b_base64, b2a_base64, crc32
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
 SUCCESS = "success"
 FAILED = "failed"
@@ -100,9 +101,9 @@ def decode(text: bytes | str | None) -> Result | None:
         return None
 
 
-def checked_json(value: bytes) -> bytes:
+def checked_json(value: bytes, **hooks: Any) -> bytes:
     """The same JSON on one line. Raises ValueError or RecursionError unless it is strict JSON in UTF-8."""
-    json.loads(value.decode(), parse_constant=_refuse_constant, object_pairs_hook=len)
+    json.loads(value.decode(), parse_constant=_refuse_constant, **{"object_pairs_hook": len, **hooks})
     return value.strip().replace(b"\n", b" ").replace(b"\r", b" ")
 
 

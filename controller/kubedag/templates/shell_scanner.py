@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kubedag.templates.script import Value
+from kubedag.templates.script import RefusedValueError, Value
 from kubedag.templates.shell_commands import ASSIGNMENT, DECLARATIONS, Commands, Word
 from kubedag.templates.shell_values import ARITHMETIC, INTEGER, NAME, PLAIN, RESERVED, Values
 
@@ -38,6 +38,9 @@ def assemble(parts: Sequence[str | Value]) -> str:
     commands = Commands(values)
     script = _Scanner(code, values, commands).script()
     commands.finish()
+    if script.startswith("#!") and SLOT in code.partition("\n")[0]:
+        first = next(part for part in parts if isinstance(part, Value))
+        raise RefusedValueError(first, "a value cannot stay text in a shebang. If it is trusted code, add `| raw`")
     start = script.find("\n") + 1 if script.startswith("#!") else 0
     return script[:start] + values.assignments() + script[start:]
 

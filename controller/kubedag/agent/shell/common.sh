@@ -1,7 +1,5 @@
 # Runs the script, and passes signals on to it, in both wrappers.
 
-kd_shell=$(command -v bash) || kd_shell=sh
-
 # Records the signal, and passes it to the whole process group, once.
 kd_stop() {
     trap '' $kd_signals
@@ -11,7 +9,7 @@ kd_stop() {
 
 kd_run() {
     [ -z "$kd_interrupted" ] || exit 143
-    exec "$kd_shell" "$kd_folder/script"
+    kd_exec "$kd_folder/script"
 }
 
 # A trap interrupts `wait`, so ask again until the child has really gone.
