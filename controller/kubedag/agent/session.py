@@ -99,10 +99,11 @@ class Session(Client):
         ):
             return pull(task_ids, default, where)
         mine = json.loads(self._pushed[where["key"]][1])
-        if task_ids is None or task_ids == own["task_id"]:
+        own_ids = [own["task_id"], *own.get("short_ids", ())]
+        if task_ids is None or task_ids in own_ids:
             return mine
-        if isinstance(task_ids, list) and own["task_id"] in task_ids:
-            at = task_ids.index(own["task_id"])
+        if isinstance(task_ids, list) and any(name in own_ids for name in task_ids):
+            at = next(index for index, name in enumerate(task_ids) if name in own_ids)
             before, after = (pull(ids, default, where) if ids else () for ids in (task_ids[:at], task_ids[at + 1 :]))
             return [*before, mine, *after]
         return pull(task_ids, default, where)

@@ -1,5 +1,7 @@
 """What Airflow 1.10 and 2 called things, and where they are now. Data only: library/ applies it."""
 
+from kubedag.protocol.dates import AIRFLOW_2_DATES, DAY_PATTERNS
+
 LEGACY = "kubedag.airflow.library.legacy"
 _MYSQL = "kubedag.airflow.library.mysql"
 _BIGQUERY = "kubedag.airflow.library.bigquery"
@@ -376,17 +378,9 @@ TOKENS = {"token": "slack_conn_id", "webhook_token": "slack_webhook_conn_id"}
 TRIGGER_RULES = {"dummy": "always", "none_failed_or_skipped": "none_failed_min_one_success"}
 
 # Keys of the context that are gone: the date that each stands for, and its format if it is text.
+_AROUND_THE_LOGICAL_DATE = {-1: "yesterday", 0: "execution_date", 1: "tomorrow"}
 CONTEXT_DATES = {
-    "execution_date": ("execution_date", None),
-    "next_ds": ("next_execution_date", "%Y-%m-%d"),
-    "next_ds_nodash": ("next_execution_date", "%Y%m%d"),
-    "next_execution_date": ("next_execution_date", None),
-    "prev_ds": ("prev_execution_date", "%Y-%m-%d"),
-    "prev_ds_nodash": ("prev_execution_date", "%Y%m%d"),
-    "prev_execution_date": ("prev_execution_date", None),
-    "tomorrow_ds": ("tomorrow", "%Y-%m-%d"),
-    "tomorrow_ds_nodash": ("tomorrow", "%Y%m%d"),
-    "yesterday_ds": ("yesterday", "%Y-%m-%d"),
-    "yesterday_ds_nodash": ("yesterday", "%Y%m%d"),
+    name: (_AROUND_THE_LOGICAL_DATE[days] if key == "logical_date" else key, style and DAY_PATTERNS[style])
+    for name, (key, days, style) in AIRFLOW_2_DATES.items()
 }
 CONTEXT_KEYS = (*CONTEXT_DATES, "conf", "prev_execution_date_success", "test_mode", "triggering_dataset_events")

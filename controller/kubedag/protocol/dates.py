@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from datetime import datetime, tzinfo
     from typing import Any
 
+DAY_PATTERNS = {"ds": "%Y-%m-%d", "ds_nodash": "%Y%m%d"}
 # Each way to write a date as text. It is a name for the logical date, and a filter for any other.
 DATE_FORMATS: dict[str, Callable[[Any], str]] = {
-    "ds": lambda moment: moment.strftime("%Y-%m-%d"),
-    "ds_nodash": lambda moment: moment.strftime("%Y%m%d"),
+    "ds": lambda moment: moment.strftime(DAY_PATTERNS["ds"]),
+    "ds_nodash": lambda moment: moment.strftime(DAY_PATTERNS["ds_nodash"]),
     "ts": lambda moment: moment.isoformat(),
     "ts_nodash": lambda moment: moment.strftime("%Y%m%dT%H%M%S"),
     # Only the first two dashes go: a third is the sign of the offset.
@@ -33,7 +34,7 @@ _OTHER_DAYS = {
 AIRFLOW_2_DATES: dict[str, tuple[str, int, str | None]] = {
     "execution_date": ("logical_date", 0, None),
     **{name: (name, 0, None) for name in NEIGHBOURS},
-    **{f"{name}_{style}": (*day, style) for name, day in _OTHER_DAYS.items() for style in ("ds", "ds_nodash")},
+    **{f"{name}_{style}": (*day, style) for name, day in _OTHER_DAYS.items() for style in DAY_PATTERNS},
 }
 DATES: dict[str, tuple[str, int, str | None]] = {
     **{name: (name, 0, None) for name in (*RUN_DATES, "run_started_at", "task_started_at")},

@@ -41,6 +41,7 @@ class Context(TypedDict, total=False):
     triggering_assets: list[str]
 
     task_id: str
+    short_ids: list[str]  # what the task is called inside its groups
     params: Json
     retries: int
     pool: str
