@@ -51,7 +51,7 @@ def write_history(connection: Connection, runs_each: int) -> int:
 
 
 def _blank(table: Table) -> dict:
-    required = (column for column in table.c if not column.nullable)
+    required = (column for column in table.c if not (column.nullable or column.server_default))
     return {
         column.name: False if isinstance(column.type, Boolean) else 0 if isinstance(column.type, Integer) else ""
         for column in required

@@ -55,7 +55,7 @@ class Rig(Observer):
 
     def run_changed(self, run):
         if run.is_open:
-            self.started.setdefault(run.ref.id, self.engine.services.now())
+            self.started.setdefault(run.ref.id, self.engine.parts.timers.now())
         else:
             assert run.state == "success", run.message
             self.closed += 1

@@ -69,9 +69,9 @@ async def cron(url):
         loaded, cpu = time.perf_counter() - start, time.process_time()
         await asyncio.sleep(15)
         idle = (time.process_time() - cpu) / 15
-        tick = rig.engine.catalog.get(NAMESPACE, "dag-0").next_run_at
+        tick = rig.engine.get_dag(NAMESPACE, "dag-0").next_run_at
         offset = tick - 1 - time.time()
-        rig.engine.services.timers.at(0, list)  # makes it read the clock again
+        rig.engine.parts.timers.at(0, list)  # makes it read the clock again
         await rig.until(lambda: len(rig.started) == 1000)
         late = max(rig.started.values()) - tick
         assert await rig.count("runs") == 1000

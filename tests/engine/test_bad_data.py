@@ -37,7 +37,7 @@ async def beside_a_good_run(world, *tasks, conf=None, **fields):
     good, bad = await asyncio.gather(world.trigger("good"), world.trigger(conf=conf))
     await world.idle(within=600)
     assert world.states(good) == {"a": "success", "b": "success"} and world.xcom(good, "b")
-    assert (world.cluster.pods, world.engine.slots.used) == ({}, 0)
+    assert (world.cluster.pods, world.engine.parts.slots.used) == ({}, 0)
     await world.restart()
     return bad
 
@@ -107,7 +107,7 @@ async def test_whoever_sets_a_variable_that_is_refused_is_told(world, caplog):
     with pytest.raises(Conflict, match="refused"):
         await world.engine.set_variable(NS, "k", "poison")
     await world.engine.set_variable(NS, "k", "fine")
-    assert await world.engine.variables.get(NS, "k") == "fine"
+    assert await world.engine.parts.variables.get(NS, "k") == "fine"
     caplog.clear()
 
 
@@ -157,7 +157,7 @@ async def test_a_run_that_cannot_be_read_fails_alone_and_leaves_no_pod(world, ca
         ("failed", "Unreadable"),
         ("success", "Succeeded"),
     ]
-    assert (world.cluster.pods, world.engine.slots.used, len(world.cluster.ledger)) == ({}, 0, 3)
+    assert (world.cluster.pods, world.engine.parts.slots.used, len(world.cluster.ledger)) == ({}, 0, 3)
     caplog.clear()
 
 

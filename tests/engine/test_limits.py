@@ -5,10 +5,11 @@ import base64
 
 import pytest
 
-from kubedag.engine import task_calls
+from kubedag.engine.attempts import lookups
 from kubedag.engine.ports.configmap_code import archive_of, config_maps_of
 from kubedag.engine.ports.runtime import Refused
-from kubedag.engine.variables import MAX_KEY, MAX_VALUE
+from kubedag.engine.state.variables import MAX_KEY, MAX_VALUE
+from kubedag.engine.task_api import methods
 from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from kubedag.resources.checks import check_dag
 from tests.engine.conftest import scenario
@@ -17,13 +18,13 @@ from tests.engine.world import NS, task
 
 async def running_task(world):
     await asyncio.sleep(1)
-    [attempt] = world.engine.attempts.live.values()
-    return attempt.task
+    [attempt] = world.engine.parts.dispatcher.live.values()
+    return attempt
 
 
 @scenario
 async def test_a_call_past_a_limit_is_refused_by_name_and_its_run_goes_on(world, monkeypatch):
-    monkeypatch.setattr(task_calls, "_MAX_STATES", 1)
+    monkeypatch.setattr(lookups, "_MAX_STATES", 1)
     world.apply(task("a", "sleep=10"), task("b", upstream="a"))
     run = await world.trigger()
     caller = await running_task(world)
@@ -38,7 +39,7 @@ async def test_a_call_past_a_limit_is_refused_by_name_and_its_run_goes_on(world,
         ("trigger", {"dag_id": "d", "conf": {"k": "x" * (256 << 10)}}, "over 256 KiB"),
     ]:
         with pytest.raises(LookupError, match=words):
-            await world.engine.calls.call(caller, method, arguments)
+            await world.engine.parts.methods.call(caller, method, arguments)
     await world.idle()
     assert [(row.id, row.state) for row in world.rows("runs")] == [(run, "success")]
 
@@ -47,7 +48,7 @@ async def test_a_call_past_a_limit_is_refused_by_name_and_its_run_goes_on(world,
 async def test_the_longest_list_that_a_call_may_give_fits_in_a_query(world):
     world.apply(task("a", "sleep=10"))
     await world.trigger()
-    caller, call = await running_task(world), world.engine.calls.call
+    caller, call = await running_task(world), world.engine.parts.methods.call
     assert await call(caller, "runs", {"run_ids": list(map(str, range(1000)))}) == []
     ids = {"task_ids": list(map(str, range(10_000))), "map_indexes": [], "include_prior_dates": True}
     assert await call(caller, "xcom_pull", ids) == b"[]"
@@ -74,12 +75,12 @@ async def test_chunks_of_code_are_read_only_up_to_the_limit():
 
 @scenario
 async def test_a_pod_stores_a_bounded_amount_of_code(world, monkeypatch):
-    monkeypatch.setattr(task_calls, "_MAX_UPLOADS", 100_000)
+    monkeypatch.setattr(methods, "_MAX_UPLOADS", 100_000)
     world.engine.syncs.start(NS, "source", {}, {"script": "sleep=10"})
     caller, data = await running_task(world), {"data": base64.b64encode(bytes(60_000)).decode()}
-    assert await world.engine.calls.call(caller, "code_put", data)
+    assert await world.engine.parts.methods.call(caller, "code_put", data)
     with pytest.raises(LookupError, match="may store at most"):
-        await world.engine.calls.call(caller, "code_put", data)
+        await world.engine.parts.methods.call(caller, "code_put", data)
 
 
 def test_an_event_has_at_most_eight_hooks():

@@ -1,4 +1,4 @@
-from kubedag.engine.logs import HEAD, TAIL, LogWriter
+from kubedag.engine.attempts.logs import HEAD, TAIL, LogWriter
 from kubedag.engine.ports.runtime import RunRef
 from kubedag.store.logs import log_end, read_log
 from tests.engine.conftest import scenario
@@ -8,7 +8,7 @@ LINES = b"".join(b"line %09d\n" % number for number in range(1_000_000))
 
 
 async def save(world, data):
-    log = LogWriter(world.engine.services, RUN, "attempt")
+    log = LogWriter(world.engine.parts.logs, RUN, "attempt")
     for start in range(0, len(data), 100_000):
         await log.write(data[start : start + 100_000], f"cursor-{start}")
     await log.close()

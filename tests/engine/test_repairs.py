@@ -10,8 +10,8 @@ from tests.engine.world import task
 @scenario
 async def test_clearing_the_failed_tasks_runs_only_those_and_keeps_earlier_logs(world):
     run = await world.run(task("a"), task("b", "fail=1", upstream="a"), task("c", upstream="b"))
-    assert await world.engine.clear(run, None, only_failed=True, dry_run=True) == ["b", "c"]
-    assert await world.engine.clear(run, ["a"], downstream=True, only_failed=True, dry_run=True) == ["b", "c"]
+    assert await world.would_clear(run, None, only_failed=True) == ["b", "c"]
+    assert await world.would_clear(run, ["a"], downstream=True, only_failed=True) == ["b", "c"]
     assert world.run_row(run).state == "failed"
     await world.engine.clear(run, None, only_failed=True)
     await world.idle()

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from kubedag.engine import retention
 from kubedag.resources.requests import BackfillSpec
+from kubedag.store import expiry
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task
 
@@ -39,7 +39,7 @@ async def test_retention_drops_runs_past_their_age_with_nothing_else_going_on(wo
 
 @scenario
 async def test_a_batch_is_small_even_if_its_runs_are_wide(world, monkeypatch):
-    monkeypatch.setattr(retention, "_BATCH_ROWS", 25)
+    monkeypatch.setattr(expiry, "BATCH_ROWS", 25)
     for _ in range(6):
         await world.run(task("a", forEach=list(range(9))))
     commit, sizes = world.store.commit, [60]
@@ -70,7 +70,7 @@ async def test_a_deleted_dags_history_goes_after_a_month_and_still_nothing_repla
     await world.restart(after=DAY)
     await asyncio.sleep(2 * HOUR)
     assert not any(map(world.rows, ("runs", *OF_RUNS, "versions", "archives")))
-    assert [row.name for row in world.rows("dags")] == [name for _, name in world.engine.catalog.dags] == ["d"]
+    assert [row.name for row in world.rows("dags")] == [name for _, name in world.engine.parts.registry.dags] == ["d"]
 
     await world.restart()
     world.apply(task("a"), **DAYS | {"endDate": "2024-01-06"})

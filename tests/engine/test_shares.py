@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from kubedag.engine import room
 from kubedag.engine.errors import Conflict
+from kubedag.engine.state import load
 from kubedag.resources.requests import BackfillSpec
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task
@@ -17,9 +17,9 @@ AGAIN = {"trigger": {"dag": "d"}}
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(room, "START_BURST", 5)
-    monkeypatch.setattr(room, "MAX_LOAD", 200)
-    monkeypatch.setattr(room, "MAX_QUEUED", 20)
+    monkeypatch.setattr(load, "START_BURST", 5)
+    monkeypatch.setattr(load, "MAX_LOAD", 200)
+    monkeypatch.setattr(load, "MAX_QUEUED", 20)
 
 
 async def assert_a_neighbour_runs(world):
@@ -45,7 +45,7 @@ async def test_a_dag_that_would_run_without_end_keeps_to_its_namespaces_pace(wor
     await assert_a_neighbour_runs(world)
     started = [row for row in world.rows("runs", namespace=NS) if row.started_at]
     assert 30 < len(started) < 50
-    assert len(world.engine.runs.open) < 30
+    assert len(world.engine.parts.registry.runs) < 30
 
 
 @scenario
@@ -69,7 +69,7 @@ async def test_runs_wait_for_room_say_so_and_all_end(world):
     await world.restart()
     await world.idle()
     assert [world.run_row(run).state for run in runs] == ["success"] * 7
-    assert {(space.load, space.queued_load) for space in world.engine.room._spaces.values()} == {(0, 0)}
+    assert {(space.load, space.queued_load) for space in world.engine.parts.load.shares.values()} == {(0, 0)}
 
 
 @pytest.mark.parametrize("items", [[0] * 200, ["x" * 100_000] * 2], ids=["many", "large"])
@@ -158,7 +158,7 @@ async def test_a_flood_of_reads_for_one_namespace_queues_behind_itself(world):
             return await ask(query)
 
     async def read(namespace):
-        await world.engine.variables.get(namespace, "key")
+        await world.engine.parts.variables.get(namespace, "key")
         order.append(namespace)
 
     world.store.ask = ask_with_few_readers

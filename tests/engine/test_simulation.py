@@ -11,6 +11,7 @@ import pytest
 
 from kubedag.core.rules import RULES
 from kubedag.core.states import FINISHED
+from kubedag.engine.errors import Conflict
 from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.resources.requests import BackfillSpec, DagRunSpec
 from tests.engine.conftest import scenario
@@ -100,11 +101,11 @@ async def repair(world, rng):
         [
             lambda: world.engine.clear(run, None, only_failed=True),
             lambda: world.engine.clear(run, ["t0"], downstream=rng.random() < 0.5, latest=rng.random() < 0.5),
-            lambda: world.engine.mark(run, "t1", rng.choice(["failed", "skipped"])),
+            lambda: world.engine.mark(run, "t1", rng.choice(["failed", "skipped"]), force=rng.random() < 0.5),
             lambda: world.engine.cancel_run(run),
         ]
     )
-    with contextlib.suppress(TimeoutError):  # the caller may be cut off, as by a crash
+    with contextlib.suppress(TimeoutError, Conflict):  # the caller may be cut off, as by a crash
         await asyncio.wait_for(request(), rng.choice([0.005, 0.02, 60]))
 
 
@@ -130,7 +131,7 @@ async def test_nothing_is_lost_or_repeated_under_random_faults(world, seed):
     assert sorted(world.dates(dag="a")) == ["01-10 11:58", "01-10 11:59", *TICKS]
     assert world.dates(dag="b") == TICKS
     assert sorted(row.name for row in world.rows("runs") if row.uid) == DAG_RUNS
-    assert (world.cluster.pods, world.engine.slots.used, world.engine.attempts.live) == ({}, 0, {})
+    assert (world.cluster.pods, world.engine.parts.slots.used, world.engine.parts.dispatcher.live) == ({}, 0, {})
     check_executions(world)
     check_results(world)
 

@@ -8,8 +8,8 @@ import pytest
 
 from kubedag.agent.api import Api
 from kubedag.agent.errors import ApiError
-from kubedag.engine import variables
-from kubedag.engine.task_api.server import MAX_STRANGERS, serve_tasks
+from kubedag.engine.state import variables
+from kubedag.engine.task_api.server import MAX_STRANGERS
 from kubedag.protocol.limits import MAX_REQUEST_BYTES
 from tests.engine.world import NS, task
 
@@ -28,7 +28,7 @@ async def call(world):
     while not world.cluster.ran("z"):
         await asyncio.sleep(0.01)
     name = world.cluster.ran("z")[0].name
-    server = await serve_tasks(world.engine, "127.0.0.1", 0)
+    server = await world.engine.serve_tasks("127.0.0.1", 0)
 
     async def call(method, attempt=name, token=None, raw=None, **params):
         reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
@@ -99,7 +99,7 @@ async def test_a_bad_request_is_told_what_is_wrong(call, request_, words):
 async def test_a_connection_that_was_opened_in_time_is_useless_after_its_attempt(call, world):
     reader, writer = await asyncio.open_connection(*call.address)
     writer.write(json.dumps({"attempt": call.attempt, "token": f"token-of-{call.attempt}"}).encode() + b"\n")
-    attempt = world.engine.attempts.live[call.attempt]
+    attempt = world.engine.parts.dispatcher.live[call.attempt]
     while not attempt.calls:
         await asyncio.sleep(0.01)
     world.cluster.pods[call.attempt].end(world.cluster.ran("a")[0].outcome)
@@ -184,7 +184,7 @@ async def test_the_calls_of_one_namespace_queue_behind_each_other(call, world):
 
     world.cluster.read_variable = read_variable
     flood = asyncio.gather(*(call("variable_get", each, key="k") for each in [call.attempt, callers[NS]] * 4))
-    while sum(attempt.calls for attempt in world.engine.attempts.live.values()) < 8:
+    while sum(attempt.calls for attempt in world.engine.parts.dispatcher.live.values()) < 8:
         await asyncio.sleep(0.01)
     assert (await call("variable_get", callers["quiet"], key="mine"), len(in_hand)) == ("mine", 4)
     answered.set()

@@ -120,7 +120,7 @@ async def test_for_each_says_why_it_has_nothing_to_run(world, returned, state, w
 
 @scenario
 async def test_for_each_combines_sources(world):
-    run = await world.run(task("a", forEach={"product": [[1, 2], {"zip": [["x", "y", "z"], [0, 1]]}]}))
+    run = await world.run(task("a", forEach={"product": [[1, 2], {"zip": [["x", "y"], [0, 1]]}]}))
     assert world.xcom(run, "a") == [[1, ["x", 0]], [1, ["y", 1]], [2, ["x", 0]], [2, ["y", 1]]]
 
 

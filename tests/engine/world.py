@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
+from kubedag.core.snapshot import WHOLE, label
 from kubedag.engine.engine import Engine
 from kubedag.engine.ports.observer import Observer
 from kubedag.engine.ports.runtime import Outcome, Verdict
@@ -57,6 +58,8 @@ class Cluster:
         self.variables = {}
         self.code = None
         self.chance = None  # if set, news of pods comes late, twice or never
+        self.workspaces = set()  # by run
+        self.is_in_charge = lambda attempt: True  # false for the attempts of an engine that has crashed
         self._seen = Counter()
 
     async def execute(self, attempt):
@@ -69,6 +72,8 @@ class Cluster:
             launch = await attempt.launch()
             pod = self._create(attempt, launch.job)
             pod.image, pod.pod_template = launch.image, launch.pod_template
+            if launch.workspace:
+                self.workspaces.add(attempt.run.id)
             await asyncio.sleep(0.01)
         attempt.created(pod.name)
         for delay in self._deliveries():
@@ -92,7 +97,7 @@ class Cluster:
         return self.chance.sample([0, 0.01, 2, 30], self.chance.randrange(3)) if self.chance else []
 
     def _tell_again(self, attempt, pod):
-        if attempt.engine.services.is_started:
+        if self.is_in_charge(attempt):
             attempt.created(pod.name)
             attempt.started(pod.started_at)
 
@@ -111,6 +116,15 @@ class Cluster:
     async def close_run(self, run, workspace, succeeded):
         await asyncio.sleep(0.01)
         self.closed_runs.append(run.id)
+        if succeeded:
+            self.workspaces.discard(run.id)
+
+    async def has_workspace(self, run):
+        return run.id in self.workspaces
+
+    async def drop_workspace(self, run):
+        self.workspaces.discard(run.id)
+        return True
 
     async def read_code(self, run, code):
         return self.code if code and not code.git else None
@@ -198,6 +212,11 @@ class World:
         self.settings = {}
         self.store = FlakyStore.open(url)
         self.engine = None
+        self.cluster.is_in_charge = self._is_in_charge
+
+    def _is_in_charge(self, attempt):
+        parts = self.engine.parts
+        return parts.registry.is_started and attempt.journal is parts.journal
 
     async def start(self, **settings):
         self.settings |= settings
@@ -244,14 +263,19 @@ class World:
         await self.idle()
         return run
 
+    async def would_clear(self, run, task_ids, **options):
+        """As labels, such as a or a[1]."""
+        preview = await self.engine.clear(run, task_ids, dry_run=True, **options)
+        return [label(each.task_id, index) for each in preview.runs for index in each.indexes or [WHOLE]]
+
     async def idle(self, within=30 * 86400):
         pause, deadline = 0.1, now() + within
         while True:
             await asyncio.sleep(pause)
-            if not self.engine.runs.open:
+            if not self.engine.parts.registry.runs:
                 return await self.engine.settled()
             assert now() < deadline, [
-                self.engine.explain(r.namespace, r.dag, r.id) for r in self.engine.runs.open.values()
+                self.engine.explain(r.namespace, r.dag, r.id) for r in self.engine.parts.registry.runs.values()
             ]
             pause *= 1.2
 

@@ -17,7 +17,7 @@ BODY = {"metadata": {"namespace": NS, "name": "d", "uid": "1", "generation": 1, 
 @contextlib.asynccontextmanager
 async def reconciling(world, *bodies):  # noqa: F811
     dags = DagReconciler(Tools(Config(), Mock(), world.engine, world.store, Mock(), Mock()))
-    world.engine.services.observers.append(dags)
+    world.engine.add_observer(dags)
     dags.objects.replace(None, list(bodies), 0)
     await dags.prepare()
     worker = asyncio.create_task(dags.queue.run())

@@ -40,7 +40,7 @@ async def new_leader(world, api):  # noqa: F811
 
     async def start_with_reconciler(engine):
         runs = RunReconciler(Tools(Config(), api, engine, world.store, Mock(), Mock()))
-        engine.services.observers.append(runs)
+        engine.add_observer(runs)
         runs.objects.replace(None, list(api.bodies.values()), 0)
         await runs.prepare()
         made.extend([runs, asyncio.create_task(runs.queue.run())])

@@ -69,7 +69,7 @@ async def _serve_api(operator: "Operator") -> None:
 
         return build_app(engine, host, changes)
 
-    engine.services.observers.append(changes)
+    engine.add_observer(changes)
     is_dual = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if is_dual else socket.AF_INET
     await serve(socket.create_server(("", API_PORT), family=family, dualstack_ipv6=is_dual), build, is_lazy=True)

@@ -98,7 +98,7 @@ class LocalRun(Observer):
 
     def _apply(self, session: LocalSession) -> None:
         if any(is_template(str(dag.raw_spec)) for dag in self._sources.dags):
-            session.engine.services.renderer.warm()
+            session.engine.warm_templates()
         session.variables.update(self._variables)
         session.config_maps.update(self._sources.config_maps)
         for namespace in {namespace for namespace, _ in self._specs}:

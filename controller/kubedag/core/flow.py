@@ -1,127 +1,159 @@
-"""What may run next in one run. Counters keep the cost of a finished task in proportion to its edges."""
+"""What may run next in one run. Counters keep the cost of a finished instance in proportion to its edges."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from kubedag.core.graph import Graph
-from kubedag.core.rules import FAIL, RUN, SKIP, WAIT, Tally, decide
-from kubedag.core.states import FAILURES, FINISHED, RunState, TaskState
+from kubedag.core.rules import ALLOWED, FAIL, RUN, SKIP, WAIT, Tally, decide
+from kubedag.core.snapshot import WHOLE, Instance, Key
+from kubedag.core.states import FAILURES, FINISHED, Cause, RunState, TaskState
+
+_EVERY = -2  # in place of an index: each instance that still waits
 
 
 @dataclass(slots=True)
 class Step:
-    ready: list[str] = field(default_factory=list)
-    # Ended without running. A task comes a second time when a skip overwrites upstream_failed.
-    settled: list[tuple[str, TaskState]] = field(default_factory=list)
+    ready: list[Key] = field(default_factory=list)  # a task with forEach comes whole first, to be expanded
+    # Ended without running. An instance comes a second time when a skip overwrites upstream_failed.
+    settled: list[tuple[Key, TaskState]] = field(default_factory=list)
 
 
 class Flow:
-    def __init__(self, graph: Graph) -> None:
+    """Starts from a snapshot's tasks. `advance` says what follows, from that and from what has ended since."""
+
+    def __init__(self, graph: Graph, tasks: Mapping[str, Mapping[int, Instance]]) -> None:
         self.graph = graph
-        self._reset()
+        # One tally for each of a task's conditions, of what all of its instances wait for alike.
+        self._shared = {task: [Tally(len(c.over)) for c in each] for task, each in graph.conditions.items()}
+        # The undecided instances. In a group, each has further tallies, of the tasks of its own item.
+        self._waiting: dict[str, dict[int, list[Tally]]] = {task: {WHOLE: []} for task in graph.order}
+        self._unfinished = dict.fromkeys(graph.order, 1)  # instances left; a finished task has no entry
+        self._ended_whole: dict[str, Instance] = {}  # tasks of a group that ended before it had its items
+        self._upstream_failed: dict[str, set[int]] = {}  # which a skip may yet overwrite
+        self._failures = 0
+        self._skips: dict[Key, None] = {}  # ordered sets
+        self._to_judge = dict.fromkeys((task, _EVERY) for task in graph.order)
+        for unit, members in graph.members.items():
+            if WHOLE not in tasks[members[0]]:
+                self.expand(unit, len(tasks[members[0]]))
+        for task, instances in tasks.items():
+            for index, instance in instances.items():
+                if instance.state in FINISHED:
+                    self.finish((task, index), instance)
+                elif instance.state != TaskState.NONE:
+                    del self._waiting[task][index]
 
-    def _reset(self) -> None:
-        # Only tasks that are still undecided have tallies, one for each of their conditions.
-        self._waiting = {task: [Tally(len(c.over)) for c in each] for task, each in self.graph.conditions.items()}
-        self._unfinished = dict.fromkeys(self.graph.order, 1)  # instances left; a finished task has no entry
-        self._upstream_failed: set[str] = set()  # those that never ran, which a skip may yet overwrite
-        self._failed_leaves = 0
-        self._to_judge: dict[str, None] = {}  # an ordered set
-
-    def resume(self, states: Mapping[str, Sequence[TaskState]], skips: Collection[str]) -> Step:
-        """Starts from the states of the instances of every task that has left `none`, and from the skips so far."""
-        self._reset()
-        self._to_judge = dict.fromkeys(self.graph.order)
-        for task, instances in states.items():
-            if task not in self._waiting or all(state == TaskState.NONE for state in instances):
-                continue
-            del self._waiting[task]
-            self.expand(task, len(instances))
-            for state in instances:
-                if state in FINISHED:
-                    self._end_instance(task, state)
-            if list(instances) == [FAIL]:
-                self._upstream_failed.add(task)
-        return self._advance(skips)
-
-    def expand(self, task_id: str, width: int) -> None:
-        """Turns a ready task into `width` instances, each of which counts as one upstream of its children."""
+    def expand(self, unit: str, width: int) -> None:
+        """Gives each task of the unit that many instances. Those of a task that has ended have ended as it did."""
         if width < 1:
-            raise ValueError(f'task "{task_id}" cannot have {width} instances')
-        added = width - self._unfinished[task_id]
-        self._unfinished[task_id] = width
-        for watcher, index in self.graph.watchers[task_id]:
-            if watcher in self._waiting:
-                self._waiting[watcher][index].total += added
+            raise ValueError(f'"{unit}" cannot have {width} instances')
+        members = self.graph.members[unit]
+        ended = {task: self._ended_whole.pop(task) for task in members if task in self._ended_whole}
+        for task, instance in ended.items():
+            self._count((task, WHOLE), instance, -1)
+            self._upstream_failed.pop(task, None)
+        peers = {task: [0] * len(self._shared[task]) for task in members}
+        for task in members:
+            for watcher, condition, is_peer in self.graph.watchers[task]:
+                self._shared[watcher][condition].total += -1 if is_peer else width - 1
+                if is_peer:
+                    peers[watcher][condition] += 1
+        for task, totals in peers.items():
+            own = totals if any(totals) else []
+            self._waiting[task] = {index: list(map(Tally, own)) for index in range(width)}
+            self._unfinished[task] = width
+            self._to_judge[task, _EVERY] = None
+        for task, instance in ended.items():
+            for index in range(width):
+                self.finish((task, index), instance)
 
-    def finish(self, task_id: str, state: TaskState, skips: Collection[str] = ()) -> Step:
-        """Records the end of one instance, with the tasks that it skips as a branch or a short circuit."""
-        if state not in FINISHED:
-            raise ValueError(f'task "{task_id}" cannot finish as {state}')
-        if task_id not in self._unfinished:
-            raise ValueError(f'task "{task_id}" has no instance left to finish')
-        self._waiting.pop(task_id, None)
-        self._end_instance(task_id, state)
-        return self._advance(skips)
+    def finish(self, key: Key, instance: Instance) -> None:
+        task, index = key
+        if instance.state not in FINISHED:
+            raise ValueError(f'task "{task}" cannot finish as {instance.state}')
+        if task not in self._unfinished:
+            raise ValueError(f'task "{task}" has no instance left to finish')
+        self._waiting[task].pop(index, None)
+        self._unfinished[task] -= 1
+        if not self._unfinished[task]:
+            del self._unfinished[task]
+        if index == WHOLE and task in self.graph.mappings:
+            self._ended_whole[task] = instance
+        if instance.state is FAIL:
+            self._upstream_failed.setdefault(task, set()).add(index)
+        self._count(key, instance, 1)
+        for skipped in instance.skips:
+            if skipped in self._waiting:
+                self._skips[skipped, index if self.graph.are_peers(task, skipped) else _EVERY] = None
+
+    def advance(self) -> Step:
+        step = Step()
+        if self._skips:
+            self._apply_skips(step)
+        # Like one of Airflow's scheduling passes, a wave judges its tasks on what was known when it began.
+        # That decides whether a skip or a failure reaches a join first.
+        while self._to_judge:
+            wave = {
+                (task, index): self._judge(task, self._waiting[task][index])
+                for task, which in self._to_judge
+                for index in _among(self._waiting[task], which)
+            }
+            self._to_judge = {}
+            for key, decision in wave.items():
+                if decision is RUN:
+                    del self._waiting[key[0]][key[1]]
+                    step.ready.append(key)
+                elif decision is not WAIT:
+                    self._settle(key, decision, step)
+        return step
 
     @property
     def verdict(self) -> RunState | None:
         if self._unfinished:
             return None
-        return RunState.FAILED if self._failed_leaves else RunState.SUCCESS
+        return RunState.FAILED if self._failures else RunState.SUCCESS
 
-    def describe_wait(self, task_id: str) -> list[str]:
-        """The unfinished tasks that this one depends on."""
-        awaited = dict.fromkeys(task for condition in self.graph.conditions[task_id] for task in condition.over)
-        return [task for task in awaited if task in self._unfinished]
+    def _apply_skips(self, step: Step) -> None:
+        skips, self._skips = sorted(self._skips), {}
+        for task, which in skips:
+            for index in _among(self._upstream_failed.get(task, ()), which):
+                self._upstream_failed[task].remove(index)
+                self._count((task, index), Instance(FAIL, Cause.RULE), -1)
+                self._unfinished[task] = self._unfinished.get(task, 0) + 1
+                self._settle((task, index), SKIP, step)
+            for index in _among(self._waiting[task], which):
+                self._settle((task, index), SKIP, step)
 
-    def _advance(self, skips: Collection[str]) -> Step:
-        step = Step()
-        for task in sorted(skips):
-            if task in self._upstream_failed:
-                self._upstream_failed.remove(task)
-                self._count(task, FAIL, -1)
-                self._count(task, SKIP, 1)
-                step.settled.append((task, SKIP))
-            elif task in self._waiting:
-                self._settle(task, SKIP, step)
-        # Like one of Airflow's scheduling passes, a wave judges its tasks on what was known when it began.
-        # That decides whether a skip or a failure reaches a join first.
-        while self._to_judge:
-            wave = [(task, self._judge(task)) for task in self._to_judge if task in self._waiting]
-            self._to_judge = {}
-            for task, decision in wave:
-                if decision is RUN:
-                    del self._waiting[task]
-                    step.ready.append(task)
-                elif decision is not WAIT:
-                    self._settle(task, decision, step)
-        return step
-
-    def _judge(self, task: str) -> TaskState:
-        decisions = [decide(c.rule, up) for c, up in zip(self.graph.conditions[task], self._waiting[task], strict=True)]
+    def _judge(self, task: str, own: list[Tally]) -> TaskState:
+        shared = self._shared[task]
+        tallies = map(Tally.__add__, shared, own) if own else shared
+        decisions = [decide(each.rule, up) for each, up in zip(self.graph.conditions[task], tallies, strict=True)]
         for decision in (FAIL, SKIP, WAIT):
             if decision in decisions:
                 return decision
         return RUN
 
-    def _settle(self, task: str, state: TaskState, step: Step) -> None:
-        del self._waiting[task]
-        if state is FAIL:
-            self._upstream_failed.add(task)
-        self._end_instance(task, state)
-        step.settled.append((task, state))
+    def _settle(self, key: Key, state: TaskState, step: Step) -> None:
+        self.finish(key, Instance(state, Cause.RULE))
+        step.settled.append((key, state))
 
-    def _end_instance(self, task: str, state: TaskState) -> None:
-        self._unfinished[task] -= 1
-        if not self._unfinished[task]:
-            del self._unfinished[task]
-        self._count(task, state, 1)
+    def _count(self, key: Key, instance: Instance, count: int) -> None:
+        task, index = key
+        result: str = instance.state
+        if instance.cause is Cause.STOP:  # its work is undone, whatever its state says
+            result = FAIL
+            self._failures += count
+        elif result is TaskState.FAILED and task in self.graph.may_fail:
+            result = ALLOWED
+        elif result in FAILURES and task in self.graph.deciding:
+            self._failures += count
+        for watcher, condition, is_peer in self.graph.watchers[task]:
+            if not is_peer or index == WHOLE:
+                if self._shared[watcher][condition].add(result, count):
+                    self._to_judge[watcher, _EVERY] = None
+            elif (own := self._waiting[watcher].get(index)) and own[condition].add(result, count):
+                self._to_judge[watcher, index] = None
 
-    def _count(self, task: str, state: TaskState, count: int) -> None:
-        if state in FAILURES and task in self.graph.leaves:
-            self._failed_leaves += count
-        for watcher, index in self.graph.watchers[task]:
-            if watcher in self._waiting:
-                self._waiting[watcher][index].add(state, count)
-                self._to_judge[watcher] = None
+
+def _among(indexes: Collection[int], which: int) -> list[int]:
+    return sorted(indexes) if which == _EVERY else [which] if which in indexes else []

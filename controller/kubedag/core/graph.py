@@ -1,7 +1,7 @@
 """The shape of one version of a Dag, worked out once and shared by all of its runs."""
 
 import reprlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -18,8 +18,24 @@ class Condition(NamedTuple):
     over: tuple[str, ...]
 
 
+class Mapped(NamedTuple):
+    """Where a task gets its instances from."""
+
+    unit: str  # the id of the task or group that has the forEach. A unit's tasks have the same items
+    sources: tuple[str, ...] = ()  # the tasks whose XComs hold the items
+
+
+class Watcher(NamedTuple):
+    task_id: str
+    condition: int  # its position among that task's conditions
+    is_peer: bool
+
+
 class Graph:
-    """Never changed once built. A task that `rules` leaves out has the rule all_success."""
+    """Never changed once built. A task that `rules` leaves out has its default rule.
+
+    `chosen_by` gives the tasks that a name in a branch's result stands for, where that is not just the task of that id.
+    """
 
     def __init__(
         self,
@@ -27,25 +43,34 @@ class Graph:
         rules: Mapping[str, str],
         teardowns: Collection[str] = (),
         setups: Collection[str] = (),
+        mappings: Mapping[str, Mapped] | None = None,
+        may_fail: Collection[str] = (),
+        has_airflow_rules: bool = True,
+        chosen_by: Callable[[str, str], Sequence[str]] = lambda task_id, name: (),
     ) -> None:
         self.upstream: Edges = {task: tuple(dict.fromkeys(parents)) for task, parents in upstream.items()}
         self.downstream = _invert(self.upstream)
         self.order = _sort(self.upstream, self.downstream)
-        self.rules: Mapping[str, str] = {task: str(rules.get(task, "all_success")) for task in upstream}
+        self.teardowns = frozenset(teardowns)
+        self.setups = frozenset(setups)
+        self.rules: Mapping[str, str] = {
+            task: rules.get(task, "all_done_setup_success" if task in self.teardowns else "all_success")
+            for task in upstream
+        }
         for task, rule in self.rules.items():
             if rule not in RULES:
                 raise ValueError(f'task "{task}" has the unknown trigger rule "{rule}"')
-        self.teardowns = frozenset(teardowns)
-        self.setups = frozenset(setups)
+        self.mappings = mappings or {}
+        self.members = _invert_pairs((task, each.unit) for task, each in self.mappings.items())
+        self.may_fail = frozenset(may_fail)
         self.leaves = self._leaves()
+        self.deciding = self.leaves if has_airflow_rules else frozenset(self.order)  # a failure here fails the run
+        self.setups_of = self._pair_teardowns(rules.keys() if has_airflow_rules else ())
+        self.teardowns_of = _invert_pairs((end, setup) for end, own in self.setups_of.items() for setup in own)
+        self.work_of = {task: self._work(task) for task in self.order if task in self.setups}
         self.conditions: Mapping[str, tuple[Condition, ...]] = self._conditions()
-        # For each task, the conditions that count it: (whose, index among that task's conditions).
-        watchers: dict[str, list[tuple[str, int]]] = {task: [] for task in self.order}
-        for task, conditions in self.conditions.items():
-            for index, condition in enumerate(conditions):
-                for counted in condition.over:
-                    watchers[counted].append((task, index))
-        self.watchers: Mapping[str, Sequence[tuple[str, int]]] = watchers
+        self.watchers = self._watchers()
+        self._chosen_by = chosen_by
 
     def descendants(self, ids: Iterable[str]) -> set[str]:
         """Every task downstream of one of `ids`; one of `ids` itself only if it lies below another."""
@@ -54,55 +79,102 @@ class Graph:
     def ancestors(self, ids: Iterable[str]) -> set[str]:
         return _reach(self.upstream, ids)
 
+    def are_peers(self, one: str, other: str) -> bool:
+        """Whether they share their items, so that an edge between them joins the instances of one index."""
+        mine, theirs = self.mappings.get(one), self.mappings.get(other)
+        return mine is not None and theirs is not None and mine.unit == theirs.unit
+
     def branch_skips(self, task_id: str, result: object) -> frozenset[str]:
         """The children that a branch skips: all but those it chose and those downstream of its choice."""
-        chosen = self._chosen(result)
+        chosen = self._chosen(task_id, result)
         others = frozenset(self.downstream[task_id]) - chosen - self.teardowns
         return others - self.descendants(chosen)
 
     def short_circuit_skips(self, task_id: str) -> frozenset[str]:
-        return frozenset(self.descendants([task_id]) - self.teardowns)
+        """In a forEach group, it ends its own item. What follows the rest of the group is left to its rule."""
+        children = self.downstream[task_id]
+        outside = {child for child in children if not self.are_peers(task_id, child)}
+        inside = {task for task in self.descendants(set(children) - outside) if self.are_peers(task_id, task)}
+        return frozenset((inside | self.descendants(outside)).union(children) - self.teardowns)
 
-    def _chosen(self, result: object) -> set[str]:
-        if result is None:
-            return set()
-        names = list(result) if isinstance(result, list | tuple | dict) else [result]
-        for name in names:
+    def _chosen(self, task_id: str, result: object) -> set[str]:
+        chosen: set[str] = set()
+        for name in result if isinstance(result, list | tuple | dict) else [] if result is None else [result]:
             if not isinstance(name, str):
                 raise ValueError(f"a branch must give a task id, a list of ids or None, not {reprlib.repr(result)}")
-            if name not in self.upstream:
+            tasks = self._chosen_by(task_id, name)
+            if not tasks and name not in self.upstream:
                 close = get_close_matches(name[:250], self.upstream, n=1)
                 hint = f'. Did you mean "{close[0]}"?' if close else ""
                 raise ValueError(f'the branch chose "{name[:250]}", which is not a task of this Dag{hint}')
-        return set(map(str, names))
+            chosen.update(tasks or [name])
+        return chosen
 
     def _leaves(self) -> frozenset[str]:
-        """The tasks that decide a run's state. Teardowns count only where there is nothing else."""
+        """The last tasks. Teardowns count only where there is nothing else."""
         work = (task for task in self.order if task not in self.teardowns)
         leaves = frozenset(task for task in work if self.teardowns.issuperset(self.downstream[task]))
         return leaves or frozenset(task for task in self.order if not self.downstream[task])
+
+    def _pair_teardowns(self, only_direct: Collection[str]) -> Edges:
+        """A teardown's setups are those in its upstream, or else the nearest above it that have no teardown yet."""
+        ends = [task for task in self.order if task in self.teardowns] if self.setups else []
+        pairs = {end: tuple(parent for parent in self.upstream[end] if parent in self.setups) for end in ends}
+        unpaired = self.setups.difference(*pairs.values())
+        for end in ends:
+            if unpaired and not pairs[end] and end not in only_direct:
+                above = self.ancestors([end])
+                # What an earlier teardown on the way has removed is not this one's to remove.
+                free = (above & unpaired).difference(*(pairs[other] for other in above & self.teardowns))
+                later = self.teardowns & self.descendants([end])
+                pairs[end] = tuple(sorted(free - self.ancestors(free) if later else free))
+        return {end: own for end, own in pairs.items() if own}
+
+    def _work(self, setup: str) -> frozenset[str]:
+        """The tasks that use what it makes: those between it and its teardowns, or all after it if it has none."""
+        ends = self.teardowns_of.get(setup, ())
+        below = self.descendants([setup]).difference(ends)
+        return frozenset(below & self.ancestors(ends) if ends else below)
 
     def _conditions(self) -> dict[str, tuple[Condition, ...]]:
         found = {task: [Condition(task, self.rules[task], self.upstream[task])] for task in self.order}
         for condition in self._setup_conditions():
             if self.rules[condition.task_id] != "always":
                 found[condition.task_id].append(condition)
+        for task, mapped in self.mappings.items():
+            if mapped.sources:  # whatever its rule, the items must be complete
+                found[task].append(Condition(task, "all_done", mapped.sources))
         return {task: tuple(conditions) for task, conditions in found.items()}
 
     def _setup_conditions(self) -> Iterator[Condition]:
         """Work needs its setup to have succeeded, and a teardown waits for all the work since its setup."""
+        for setup, work in self.work_of.items():
+            indirect = work - self.teardowns - set(self.downstream[setup])
+            yield from (Condition(each, "all_success", (setup,)) for each in indirect)
         for task in self.order if self.setups else ():
-            parents = self.upstream[task]
-            if task in self.setups:
-                work = self.descendants([task]) - self.teardowns - set(self.downstream[task])
-                if ends := self.teardowns.intersection(self.downstream[task]):
-                    work &= self.ancestors(ends)
-                yield from (Condition(each, "all_success", (task,)) for each in work)
-            if own := tuple(parent for parent in parents if parent in self.setups):
-                if self.rules[task] == "all_done_setup_success":
-                    yield Condition(task, "one_success", own)
-                if task in self.teardowns:
-                    yield Condition(task, "all_done", tuple(sorted(self.descendants(own) & self.ancestors([task]))))
+            own = self.setups_of.get(task, ())
+            needed = own or tuple(parent for parent in self.upstream[task] if parent in self.setups)
+            if needed and self.rules[task] == "all_done_setup_success":
+                yield Condition(task, "one_success", needed)
+            if own:
+                yield Condition(task, "all_done", tuple(sorted(self.descendants(own) & self.ancestors([task]))))
+
+    def _watchers(self) -> Mapping[str, Sequence[Watcher]]:
+        """For each task, the conditions that count it."""
+        watchers: dict[str, list[Watcher]] = {task: [] for task in self.order}
+        for task, conditions in self.conditions.items():
+            for position, condition in enumerate(conditions):
+                plain, peer = Watcher(task, position, False), Watcher(task, position, True)
+                for counted in condition.over:
+                    watchers[counted].append(peer if self.are_peers(task, counted) else plain)
+        return watchers
+
+
+def _invert_pairs(pairs: Iterable[tuple[str, str]]) -> Edges:
+    found: dict[str, list[str]] = {}
+    for value, key in pairs:
+        found.setdefault(key, []).append(value)
+    return {key: tuple(values) for key, values in found.items()}
 
 
 def _invert(upstream: Edges) -> Edges:

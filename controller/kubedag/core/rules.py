@@ -9,6 +9,7 @@ WAIT = TaskState.NONE
 RUN = TaskState.SCHEDULED
 SKIP = TaskState.SKIPPED
 FAIL = TaskState.UPSTREAM_FAILED
+ALLOWED = "allowed"
 
 
 @dataclass(slots=True)
@@ -20,10 +21,23 @@ class Tally:
     skipped: int = 0
     failed: int = 0
     upstream_failed: int = 0
+    allowed: int = 0  # failed, with allowFailure: it holds nothing back, but the rules that look for a failure see it
 
-    def add(self, state: TaskState, count: int = 1) -> None:
-        """Counts instances that have finished; a negative count takes them back."""
-        setattr(self, state, getattr(self, state) + count)
+    def add(self, result: str, count: int = 1) -> bool:
+        """Counts finished instances, or takes them back. Says whether a rule could now decide otherwise."""
+        before: int = getattr(self, result)
+        setattr(self, result, before + count)
+        return not before or count < 0 or self.all_done
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.total + other.total,
+            self.success + other.success,
+            self.skipped + other.skipped,
+            self.failed + other.failed,
+            self.upstream_failed + other.upstream_failed,
+            self.allowed + other.allowed,
+        )
 
     @property
     def failures(self) -> int:
@@ -31,7 +45,7 @@ class Tally:
 
     @property
     def all_done(self) -> bool:
-        return self.success + self.skipped + self.failed + self.upstream_failed >= self.total
+        return self.success + self.skipped + self.failed + self.upstream_failed + self.allowed >= self.total
 
 
 def _all_done(up: Tally) -> TaskState:
@@ -55,7 +69,7 @@ def _all_failed(up: Tally) -> TaskState:
 
 
 def _all_skipped(up: Tally) -> TaskState:
-    return SKIP if up.success or up.failures else _all_done(up)
+    return SKIP if up.success or up.failures or up.allowed else _all_done(up)
 
 
 def _one_success(up: Tally) -> TaskState:
@@ -67,13 +81,13 @@ def _one_success(up: Tally) -> TaskState:
 
 
 def _one_failed(up: Tally) -> TaskState:
-    if up.failures:
+    if up.failures or up.allowed:
         return RUN
     return SKIP if up.all_done else WAIT
 
 
 def _one_done(up: Tally) -> TaskState:
-    if up.success or up.failed:
+    if up.success or up.failed or up.allowed:
         return RUN
     return SKIP if up.all_done else WAIT
 
@@ -83,7 +97,7 @@ def _all_done_one_success(up: Tally) -> TaskState:
 
 
 def _none_failed_min_one_success(up: Tally) -> TaskState:
-    return FAIL if up.failures else _all_done_one_success(up)
+    return _none_failed(up) if up.failures or up.allowed else _all_done_one_success(up)
 
 
 def _all_done_min_one_success(up: Tally) -> TaskState:

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from kubedag.core.graph import Graph
+from kubedag.core.graph import Graph, Mapped
 from kubedag.core.timetable import Timetable
+from kubedag.resources.check_graph import for_each_parts
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.schedule import parse_schedule
+from kubedag.resources.task import ForEach, Items
 from kubedag.resources.values import parse_moment
 
 
@@ -30,10 +32,25 @@ def timetable_of(spec: DagSpec, created: datetime) -> Timetable:
 
 
 def graph_of(spec: DagSpec) -> Graph:
-    tasks = spec.resolved_tasks
+    outline, tasks = spec.outline, spec.resolved_tasks
+    mapped = {entry.id: mapped_by for entry in outline.task_entries if (mapped_by := entry.mapped_by)}
+    sources = {each: tuple(_sources(outline.items[each])) for each in set(mapped.values())}
+
+    def chosen_by(task_id: str, name: str) -> list[str]:
+        found = outline.find(name, task_id)
+        return (found.first or [found.id]) if found else []
+
     return Graph(
         upstream={task.id: task.upstream for task in tasks},
-        rules={task.id: task.rule for task in tasks},
+        rules={task.id: task.trigger_rule for task in tasks if task.trigger_rule},
         teardowns=[task.id for task in tasks if task.role == "teardown"],
         setups=[task.id for task in tasks if task.role == "setup"],
+        mappings={task_id: Mapped(each.id, sources[each]) for task_id, each in mapped.items()},
+        may_fail=[task.id for task in tasks if task.allow_failure],
+        has_airflow_rules=spec.has_airflow_rules,
+        chosen_by=chosen_by,
     )
+
+
+def _sources(items: ForEach | None) -> set[str]:
+    return {part.task for part, _ in for_each_parts(items, ()) if isinstance(part, Items) and part.task}

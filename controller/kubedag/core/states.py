@@ -1,5 +1,6 @@
-"""The states of tasks and runs, spelled as Airflow spells them."""
+"""The states of tasks and runs, spelled as Airflow spells them, and the transitions between them."""
 
+from collections.abc import Set
 from enum import StrEnum
 
 
@@ -21,6 +22,51 @@ FAILURES = frozenset({TaskState.FAILED, TaskState.UPSTREAM_FAILED})
 FINISHED = FAILURES | {TaskState.SUCCESS, TaskState.SKIPPED}
 
 
+class Cause(StrEnum):
+    """Who gave a task its state. A repair looks again at what a rule or a stop decided."""
+
+    OWN = "own"  # the task itself
+    RULE = "rule"  # its trigger rule, a branch, a short circuit or an empty forEach: it never ran
+    STOP = "stop"  # its run was cancelled, timed out or could not go on
+    MARK = "mark"  # a person
+
+
+class Role(StrEnum):
+    TASK = "task"
+    HOOK = "hook"
+    CODE = "code"  # fetches its run's code from Git
+    SYNC = "sync"  # the one task of a run that reads a DagSource
+
+
+def _task_transitions() -> frozenset[tuple[Cause, TaskState, TaskState]]:
+    state = TaskState
+    results = {state.SUCCESS, state.FAILED, state.SKIPPED}
+    after_attempt = results | {state.SCHEDULED, state.UP_FOR_RETRY, state.UP_FOR_RESCHEDULE}
+    table: dict[Cause, dict[TaskState, Set[TaskState]]] = {
+        Cause.OWN: {
+            state.NONE: {state.SCHEDULED},
+            state.SCHEDULED: results | {state.SCHEDULED, state.QUEUED, state.DEFERRED},
+            state.QUEUED: after_attempt | {state.RUNNING},
+            state.RUNNING: after_attempt,
+            state.DEFERRED: results | {state.UP_FOR_RETRY},
+            state.UP_FOR_RETRY: {state.SCHEDULED},
+            state.UP_FOR_RESCHEDULE: {state.SCHEDULED},
+        },
+        Cause.RULE: {
+            state.NONE: {state.SKIPPED, state.UPSTREAM_FAILED},
+            state.SCHEDULED: {state.SKIPPED},
+            state.UPSTREAM_FAILED: {state.SKIPPED},
+        },
+        # A result that the database refuses turns into a failure.
+        Cause.STOP: {old: {state.FAILED} if old in FINISHED else {state.FAILED, state.SKIPPED} for old in state},
+        Cause.MARK: dict.fromkeys(state, results | {state.NONE}),
+    }
+    return frozenset((cause, old, new) for cause, rows in table.items() for old, news in rows.items() for new in news)
+
+
+TASK_TRANSITIONS = _task_transitions()
+
+
 class RunState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
@@ -29,6 +75,11 @@ class RunState(StrEnum):
 
 
 ENDED = frozenset({RunState.SUCCESS, RunState.FAILED})
+RUN_TRANSITIONS = {
+    RunState.QUEUED: ENDED | {RunState.RUNNING},
+    RunState.RUNNING: ENDED,
+    **dict.fromkeys(ENDED, ENDED | {RunState.QUEUED}),  # marked, or repaired
+}
 
 
 class RunType(StrEnum):

@@ -1,1 +1,1 @@
-"""The loop: events in, decisions from core, commit, then act."""
+"""Decides what runs when: events mark things dirty, one loop reconciles them, and nothing acts before the commit."""

@@ -1,113 +1,77 @@
-"""The engine: its parts wired together, and what the operator, the pages and the local commands call."""
+"""The engine as the operator, the pages and the local commands see it. Its parts are joined in `wiring`."""
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from kubedag.core.slots import Slots
-from kubedag.engine.attempts import Attempts
-from kubedag.engine.backfills import Backfills
-from kubedag.engine.catalog import Catalog
-from kubedag.engine.code import CodePins
-from kubedag.engine.damage import Damage
-from kubedag.engine.expansion import Expansion
-from kubedag.engine.explanations import Explanations
-from kubedag.engine.hooks import Hooks
-from kubedag.engine.jobs import Jobs
-from kubedag.engine.podless import Podless
-from kubedag.engine.ports.observer import Observer, RunView
+from kubedag.core.timetable import RunTimes
+from kubedag.engine.commands.backfills import Action
+from kubedag.engine.commands.previews import Preview
+from kubedag.engine.ports.observer import Mirror, Observer, RunView
 from kubedag.engine.ports.runtime import Runtime
-from kubedag.engine.repairs import Repairs
-from kubedag.engine.requests import Requests
-from kubedag.engine.restore import Restore
-from kubedag.engine.retention import Retention
-from kubedag.engine.room import Room
-from kubedag.engine.runs import Runs
-from kubedag.engine.scheduler import Scheduler
-from kubedag.engine.services import Services, run_view
 from kubedag.engine.settings import Settings
-from kubedag.engine.state.records import TaskInstance
-from kubedag.engine.syncs import Syncs
-from kubedag.engine.task_calls import TaskCalls
-from kubedag.engine.tasks import Tasks
-from kubedag.engine.variables import Variables
+from kubedag.engine.state.records import Backfill, Dag
+from kubedag.engine.state.views import run_view
+from kubedag.engine.wiring import Parts
+from kubedag.resources.requests import BackfillSpec, DagRunSpec
+from kubedag.resources.values import Json
 from kubedag.store.store import Store
 
 _LAST_COMMIT_SECONDS = 2
 
 
 class Engine:
-    """Lives on one event loop: `load`, apply what is known, `start`, and at last `close`."""
+    """Lives on one event loop: `load`, apply what is known, `start`, and at last `close`.
+
+    A request that is turned down raises NotFound or Conflict. A coroutine returns once its effect is committed.
+    """
 
     def __init__(self, store: Store, runtime: Runtime, settings: Settings, observers: Sequence[Observer] = ()) -> None:
-        self.services = Services(store, runtime, settings, observers)
-        self.slots: Slots[TaskInstance] = Slots(settings.max_pods, settings.missing_pool_slots)
+        self.store = store
+        self.runtime = runtime
+        self.parts = Parts(store, runtime, settings, observers)
+        self.syncs = self.parts.syncs
         self.started = asyncio.Event()
-        self.started_at = 0.0
+        self._registry = self.parts.registry
         self._writer: asyncio.Task[None] | None = None
 
-        self.catalog = Catalog(self)
-        self.room = Room(self)
-        self.scheduler = Scheduler(self)
-        self.requests = Requests(self)
-        self.backfills = Backfills(self)
-        self.runs = Runs(self)
-        self.code = CodePins(self)
-        self.syncs = Syncs(self)
-        self.tasks = Tasks(self)
-        self.expansion = Expansion(self)
-        self.podless = Podless(self)
-        self.hooks = Hooks(self)
-        self.attempts = Attempts(self)
-        self.jobs = Jobs(self)
-        self.calls = TaskCalls(self)
-        self.variables = Variables(self)
-        self.repairs = Repairs(self)
-        self.restore = Restore(self)
-        self.retention = Retention(self)
-        self.services.journal.on_rejection = Damage(self).contain
-
-        self.apply_dag = self.catalog.apply
-        self.remove_dag = self.catalog.remove
-        self.submit_run = self.requests.submit
-        self.trigger = self.requests.trigger
-        self.find_run = self.requests.find
-        self.cancel_run = self.repairs.cancel
-        self.clear = self.repairs.clear
-        self.mark = self.repairs.mark
-        self.apply_backfill = self.backfills.apply
-        self.remove_backfill = self.backfills.remove
-        self.preview_backfill = self.backfills.preview
-        self.set_variable = self.variables.set
-        self.delete_variable = self.variables.delete
-        self.pool_usage = self.slots.pool_usage
-        self.explain = Explanations(self).explain
+    # Its own life
 
     @property
     def store_id(self) -> str:
-        return self.services.store.id
+        return self.store.id
+
+    def add_observer(self, observer: Observer) -> None:
+        self.parts.publisher.add(observer)
 
     async def load(self) -> None:
         """Takes the store over and reads it. Nothing starts yet."""
-        await self.services.store.take_over()
-        self._writer = asyncio.create_task(self.services.journal.run())
-        await self.restore.load_all()
-        await self.backfills.load()
+        await self.store.take_over()
+        self._writer = asyncio.create_task(self.parts.journal.run())
+        await self.parts.restore.load_all()
 
     async def start(self) -> None:
-        await self.services.runtime.sweep(set(self.attempts.live))
-        self.services.is_started, self.started_at = True, self.services.now()
-        self.restore.resume_all()
-        self.syncs.abandon_all()
-        for dag in self.catalog.dags.values():
-            self.scheduler.poke(dag)
-        self.retention.start()
-        self.attempts.dispatch_soon()
+        parts = self.parts
+        await self.runtime.sweep(set(parts.dispatcher.live))
+        self._registry.is_started, self._registry.started_at = True, parts.timers.now()
+        parts.syncs.abandon_all()
+        parts.restore.resume_all()
+        parts.retention.start()
+        parts.workspaces.start()
+        parts.backfills.start()
+        parts.dirty.slots()
+        parts.loop.drain(grants_slots=False)
         self.started.set()
+
+    async def serve_tasks(self, host: str | None, port: int) -> asyncio.Server:
+        return await self.parts.task_server.listen(host, port)
+
+    def warm_templates(self) -> None:
+        self.parts.renderer.warm()
 
     async def settled(self) -> None:
         """Returns when all earlier calls are committed, and the observers have been told."""
-        await self.services.journal.committed()
+        await self.parts.journal.committed()
 
     async def wait_failed(self) -> None:
         """Raises when the engine can no longer commit. The process must then end."""
@@ -115,34 +79,165 @@ class Engine:
         await asyncio.shield(self._writer)
 
     async def close(self) -> None:
-        await self.services.stop_coroutines()
+        self._registry.is_started = False
+        self.parts.timers.close()
+        await self.parts.background.close()
         if self._writer:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.settled(), 0 if self._writer.done() else _LAST_COMMIT_SECONDS)
             self._writer.cancel()
             await asyncio.gather(self._writer, return_exceptions=True)
-        await self.services.renderer.close()
+        await self.parts.renderer.close()
+
+    def stats(self) -> dict[str, int]:
+        return {
+            "open_runs": len(self._registry.runs),
+            "active_tasks": self.parts.slots.used,
+            "waiting_tasks": self.parts.slots.waiting(),
+            "store_ok": self.store.is_healthy,
+        }
+
+    # Dags and Pools
+
+    def apply_dag(
+        self,
+        namespace: str,
+        name: str,
+        raw_spec: object,
+        paused: bool | None = None,
+        mirror: Mirror | None = None,
+        accept_store: bool = False,
+    ) -> None:
+        self.parts.catalog.apply(namespace, name, raw_spec, paused, mirror, accept_store)
+
+    def remove_dag(self, namespace: str, name: str) -> None:
+        """Its cursor stays, and its history does for a while. Runs in progress go on."""
+        self.parts.catalog.remove(namespace, name)
+
+    def find_dag(self, namespace: str, name_or_id: str) -> Dag | None:
+        """A deleted one too, while it has a history."""
+        return self._registry.find_dag(namespace, name_or_id)
+
+    def get_dag(self, namespace: str, name_or_id: str) -> Dag:
+        return self._registry.get_dag(namespace, name_or_id)
+
+    def dag_names(self) -> list[tuple[str, str]]:
+        return [key for key, dag in self._registry.dags.items() if dag.is_present]
+
+    def config_maps_in_use(self, namespace: str) -> set[str]:
+        """Those that a run in progress, or one that began now, may have to read its code from."""
+        versions = [run.pinned for run in self._registry.runs.values() if run.namespace == namespace]
+        versions += [dag.current for dag in self._registry.dags.values() if dag.namespace == namespace and dag.current]
+        return {code.config_map for version in versions if (code := version.spec.code) and code.config_map}
 
     def apply_pool(self, namespace: str, name: str, slots: int | None) -> None:
-        self.slots.limit_pool(namespace, name, slots)
-        self.attempts.dispatch_soon()
+        self.parts.slots.limit_pool(namespace, name, slots)
+        self.parts.dirty.slots()
 
     def remove_pool(self, namespace: str, name: str) -> None:
         self.apply_pool(namespace, name, None)
 
-    def dag_names(self) -> list[tuple[str, str]]:
-        return [key for key, dag in self.catalog.dags.items() if dag.is_present]
+    def pool_usage(self, namespace: str) -> dict[str, tuple[int, int, int]]:
+        """Each Pool's slots, slots in use and waiting tasks."""
+        return self.parts.slots.pool_usage(namespace)
+
+    # Runs
+
+    async def trigger(
+        self, namespace: str, dag: str, conf: Json | None = None, logical_date: str | None = None
+    ) -> RunView:
+        return await self.parts.requests.trigger(namespace, dag, conf or {}, logical_date)
+
+    async def submit_run(self, namespace: str, name: str, uid: str, spec: DagRunSpec) -> RunView:
+        """The run of a user's DagRun, which is made only once."""
+        return await self.parts.requests.submit(namespace, name, uid, spec)
+
+    async def find_run(self, namespace: str, name: str, uid: str | None = None) -> RunView | None:
+        """The latest run of that name, or the one that the DagRun with that UID asked for."""
+        return await self.parts.requests.find(namespace, name, uid)
 
     def open_runs(self) -> list[RunView]:
-        return [run_view(run) for run in self.runs.open.values() if not run.ref.source]
+        return [run_view(run) for run in self._registry.runs.values() if not run.source]
 
-    def backfill_uids(self) -> list[str]:
-        return list(self.backfills.known)
+    def note_dag_run(self, run_id: int) -> None:
+        """From here on, even across a restart, a DagRun that is missing has been deleted."""
+        if (run := self._registry.runs.get(run_id)) and not run.has_dag_run:
+            run.has_dag_run = True
+            self.parts.journal.save(run)
 
-    def stats(self) -> dict[str, int]:
-        return {
-            "open_runs": len(self.runs.open),
-            "active_tasks": self.slots.used,
-            "waiting_tasks": self.slots.waiting(),
-            "store_ok": self.services.store.is_healthy,
-        }
+    async def cancel_run(
+        self, run_id: int, reason: str = "Cancelled", message: str = "the run was cancelled", force: bool = False
+    ) -> None:
+        """The run ends once its teardowns have run. `force` skips them, or stops them."""
+        await self.parts.repairs.cancel(run_id, reason, message, force)
+
+    async def clear(
+        self,
+        run_id: int,
+        task_ids: Collection[str] | None,
+        *,
+        map_index: int | None = None,
+        downstream: bool = False,
+        upstream: bool = False,
+        only_failed: bool = False,
+        latest: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Preview:
+        """Makes tasks or groups run again, by default all. If nothing would run, nothing changes."""
+        return await self.parts.repairs.clear(
+            run_id,
+            task_ids,
+            map_index=map_index,
+            downstream=downstream,
+            upstream=upstream,
+            only_failed=only_failed,
+            latest=latest,
+            force=force,
+            dry_run=dry_run,
+        )
+
+    async def mark(
+        self,
+        run_id: int,
+        task_id: str | None,
+        state: str,
+        map_index: int | None = None,
+        *,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Preview:
+        """Marks a task or a group, or else the run itself. For a run in progress, `force` skips its teardowns."""
+        if task_id is not None:
+            return await self.parts.repairs.mark_task(run_id, task_id, state, map_index, force, dry_run)
+        await self.parts.repairs.mark_run(run_id, state, force, dry_run)
+        return Preview()
+
+    def explain(self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None) -> list[str]:
+        """Why it has not run. Of a run that has ended there is nothing to say."""
+        return self.parts.explanations.explain(namespace, dag, run_id, task_id)
+
+    # Backfills
+
+    def apply_backfill(self, namespace: str, name: str, uid: str, spec: BackfillSpec) -> None:
+        self.parts.backfills.apply(namespace, name, uid, spec)
+
+    def remove_backfill(self, uid: str) -> None:
+        """It makes no more runs. Those in progress go on."""
+        self.parts.backfills.remove(uid)
+
+    async def preview_backfill(self, namespace: str, spec: BackfillSpec, limit: int) -> list[tuple[RunTimes, Action]]:
+        return await self.parts.backfills.preview(namespace, spec, limit)
+
+    @property
+    def backfills(self) -> dict[str, Backfill]:
+        """By UID."""
+        return self._registry.backfills
+
+    # Variables
+
+    async def set_variable(self, namespace: str, key: str, value: str, description: str | None = None) -> None:
+        await self.parts.variables.set(namespace, key, value, description)
+
+    async def delete_variable(self, namespace: str, key: str) -> None:
+        await self.parts.variables.delete(namespace, key)

@@ -154,9 +154,15 @@ class Client:
     async def patch(self, path: str, body: Json | list[Json], content_type: str = MERGE_PATCH, **options: Any) -> Json:
         return await self._call("PATCH", path, body, content_type=content_type, **options)
 
-    async def delete(self, path: str, uid: str | None = None, grace: int | None = None, **options: Any) -> bool:
+    async def delete(
+        self, path: str, uid: str | None = None, grace: int | None = None, orphans: bool = False, **options: Any
+    ) -> bool:
         """False if it was gone already, or if the name now belongs to an object with another UID."""
-        body = {"propagationPolicy": "Background", "preconditions": {"uid": uid}, "gracePeriodSeconds": grace}
+        body = {
+            "propagationPolicy": "Orphan" if orphans else "Background",
+            "preconditions": {"uid": uid},
+            "gracePeriodSeconds": grace,
+        }
         try:
             await self.request("DELETE", path, body, **options)
         except ApiError as error:

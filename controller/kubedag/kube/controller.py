@@ -12,7 +12,6 @@ from typing import Any
 
 from kubedag.engine.engine import Engine
 from kubedag.engine.settings import Settings
-from kubedag.engine.task_api.server import serve_tasks
 from kubedag.kube.client import Client
 from kubedag.kube.config import Config
 from kubedag.kube.lease import Lease
@@ -110,7 +109,8 @@ class Controller:
         stack.push_async_callback(engine.close)
         tools = Tools(config, client, engine, store, StatusWriter(client, lease), Events(client, config.pod_name))
         operator: Operator = Operator(tools)
-        engine.services.observers += [*operator.reconcilers, RunMetrics(self._registry)]
+        for observer in (*operator.reconcilers, RunMetrics(self._registry)):
+            engine.add_observer(observer)
 
         self._spawn(operator.watcher.run())
         await asyncio.gather(engine.load(), runtime.start())
@@ -119,7 +119,7 @@ class Controller:
         await engine.start()
         self._state.operator = operator
 
-        stack.callback((await serve_tasks(engine, None, TASK_PORT)).close)
+        stack.callback((await engine.serve_tasks(None, TASK_PORT)).close)
         self._spawn(self._serve_users(operator))
         self._spawn(service.follow(lease))
         return engine

@@ -83,7 +83,14 @@ class LocalRuntime:
 
     async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
         if succeeded:
-            await asyncio.to_thread(shutil.rmtree, self._workspaces / str(run.id), ignore_errors=True)
+            await self.drop_workspace(run)
+
+    async def has_workspace(self, run: RunRef) -> bool:
+        return (self._workspaces / str(run.id)).exists()
+
+    async def drop_workspace(self, run: RunRef) -> bool:
+        await asyncio.to_thread(shutil.rmtree, self._workspaces / str(run.id), ignore_errors=True)
+        return True
 
     async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
         """Code that only a cluster or an image has is taken to be what lies beside the manifest."""

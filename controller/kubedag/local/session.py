@@ -10,7 +10,6 @@ from pathlib import Path
 from kubedag.engine.engine import Engine
 from kubedag.engine.ports.observer import Observer
 from kubedag.engine.settings import Settings
-from kubedag.engine.task_api.server import serve_tasks
 from kubedag.local.environment import ENV_FILE, LocalEnvironment
 from kubedag.local.runtime import LocalRuntime, OutputListener
 from kubedag.resources.values import Json
@@ -61,7 +60,7 @@ async def local_session(
         stack.callback(store.close)
         engine = Engine(store, runtime, settings or local_settings(), observers=list(observers))
         await engine.load()
-        server = await serve_tasks(engine, "127.0.0.1", 0)
+        server = await engine.serve_tasks("127.0.0.1", 0)
         stack.callback(server.close)
         stack.push_async_callback(engine.close)
         runtime.api_address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"

@@ -5,7 +5,6 @@ to act on a change awaits `committed` first.
 """
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
@@ -17,8 +16,6 @@ from sqlalchemy import Executable, Table
 from kubedag.store.rejections import Rejected, Rejection
 from kubedag.store.store import Row, Store, Values, Write
 from kubedag.store.upserts import key_getter
-
-logger = logging.getLogger(__name__)
 
 # How long a change that nobody waits for may wait for another to share a commit with.
 LEISURE = 0.25
@@ -77,6 +74,7 @@ class _Group:
 class Journal:
     def __init__(self, store: Store) -> None:
         self.on_rejection: Callable[[Rejection, Record | None], object] | None = None
+        self.before_seal: Callable[[], object] = lambda: None  # may add to the group that is about to be committed
         self._store = store
         self._open: _Group | None = None
         self._committing: _Group | None = None
@@ -101,6 +99,10 @@ class Journal:
     def after_commit(self, callback: Callable[[], object]) -> None:
         self._group().callbacks.append(callback)
 
+    def begin(self) -> None:
+        """Changes are on their way through `before_seal`, so `committed` must wait for them."""
+        self._group()
+
     def hurry(self) -> None:
         if self._open:
             self._due.set()
@@ -122,12 +124,10 @@ class Journal:
             self._committing = None
             group.done.set()
             for callback in group.callbacks:
-                try:
-                    callback()
-                except Exception:
-                    logger.exception("An observer failed")
+                callback()
 
     def _seal(self) -> _Group:
+        self.before_seal()
         self._due.clear()
         group, self._open = self._open, None
         assert group and self._leisure

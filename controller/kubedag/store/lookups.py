@@ -6,8 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
-from kubedag.core.states import RunType
-from kubedag.store.tables import archives, runs, tasks, variables, versions
+from kubedag.core.states import Role, RunType
+from kubedag.store.tables import archives, attempts, runs, tasks, variables, versions
+
+Stored = Row[*tuple[Any, ...]]
 
 _latest = select(runs).order_by(runs.c.id.desc()).limit(1)
 _NAMED = _latest.where(runs.c.namespace == bindparam("namespace"), runs.c.name == bindparam("name"))
@@ -22,28 +24,36 @@ _PREVIOUS = (
     .order_by(runs.c.logical_date.desc())
     .limit(1)
 )
-_TASK_STATE = select(tasks.c.state).where(
+_TASK_STATE = select(tasks.c.state, tasks.c.cause).where(
     tasks.c.run == bindparam("run"), tasks.c.task_id == bindparam("task_id"), tasks.c.map_index == -1
 )
 
 
-def run_named(connection: Connection, namespace: str, name: str, uid: str | None = None) -> Row[Any] | None:
+def run_named(connection: Connection, namespace: str, name: str, uid: str | None = None) -> Stored | None:
     return connection.execute(
         _NAMED_WITH_UID if uid else _NAMED, {"namespace": namespace, "name": name, "uid": uid}
     ).first()
 
 
-def run_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+def run_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Stored | None:
     return connection.execute(_ON_DATE, {"namespace": namespace, "dag": dag, "date": date}).first()
 
 
-def tick_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+def tick_on_date(connection: Connection, namespace: str, dag: str, date: datetime) -> Stored | None:
     """The one scheduled or backfill run that a logical date may have."""
     return connection.execute(_TICK_ON_DATE, {"namespace": namespace, "dag": dag, "date": date}).first()
 
 
-def previous_run(connection: Connection, namespace: str, dag: str, date: datetime) -> Row[Any] | None:
+def previous_run(connection: Connection, namespace: str, dag: str, date: datetime) -> Stored | None:
     return connection.execute(_PREVIOUS, {"namespace": namespace, "dag": dag, "date": date}).first()
+
+
+def runs_related(connection: Connection, namespace: str, dag: str, run: int, parent: int | None) -> Sequence[Stored]:
+    """The Dag's run that is `parent`, or else up to two that `run` has triggered."""
+    own = {"namespace": namespace, "dag": dag}
+    query = select(runs).where(*_of_dag)
+    found = connection.execute(query.where(runs.c.id == parent), own).all() if parent else []
+    return found or connection.execute(query.where(runs.c.id > run, runs.c.parent_run == run).limit(2), own).all()
 
 
 def matching_runs(
@@ -57,7 +67,7 @@ def matching_runs(
     before: datetime | None = None,
     until: datetime | None = None,
     limit: int = 100,
-) -> Sequence[Row[Any]]:
+) -> Sequence[Stored]:
     query = select(runs).where(runs.c.namespace == namespace, runs.c.dag == dag)
     for column, values in ((runs.c.run_id, run_ids), (runs.c.logical_date, logical_dates), (runs.c.state, states)):
         if values is not None:
@@ -69,21 +79,31 @@ def matching_runs(
     return connection.execute(query.order_by(runs.c.logical_date.desc(), runs.c.id.desc()).limit(limit)).all()
 
 
-def task_state(connection: Connection, run: int, task_id: str) -> str | None:
-    return connection.execute(_TASK_STATE, {"run": run, "task_id": task_id}).scalar()
+def task_state(connection: Connection, run: int, task_id: str) -> Stored | None:
+    """With its cause."""
+    return connection.execute(_TASK_STATE, {"run": run, "task_id": task_id}).first()
 
 
-def tasks_of(connection: Connection, run: int) -> Sequence[Row[Any]]:
+def task_ids_of_run(connection: Connection, run: int) -> Sequence[str]:
+    return connection.scalars(select(tasks.c.task_id).where(tasks.c.run == run, tasks.c.map_index == -1)).all()
+
+
+def last_attempt_numbers(connection: Connection, run: int) -> dict[str, int]:
+    query = select(attempts.c.task_id, func.max(attempts.c.number)).where(attempts.c.run == run)
+    return dict(connection.execute(query.group_by(attempts.c.task_id)).all())
+
+
+def tasks_of(connection: Connection, run: int) -> Sequence[Stored]:
     return connection.execute(
         select(tasks).where(tasks.c.run == run).order_by(tasks.c.task_id, tasks.c.map_index)
     ).all()
 
 
-def instance_states(connection: Connection, run_ids: Sequence[int], limit: int) -> Sequence[Row[Any]]:
+def instance_states(connection: Connection, run_ids: Sequence[int], limit: int) -> Sequence[Stored]:
     """Of users' tasks in those runs, with a forEach task's instances in its place."""
     columns = tasks.c["run", "task_id", "map_index", "state", "tries", "started_at", "ended_at"]
     query = select(*columns).where(
-        tasks.c.run.in_(run_ids), ~tasks.c.task_id.contains(":"), func.coalesce(tasks.c.width, 0) == 0
+        tasks.c.run.in_(run_ids), tasks.c.role == Role.TASK, func.coalesce(tasks.c.width, 0) == 0
     )
     return connection.execute(query.order_by(*tasks.primary_key).limit(limit)).all()
 
@@ -96,7 +116,7 @@ def version_spec(connection: Connection, namespace: str, dag: str, version: str)
 def task_ids(connection: Connection, namespace: str, dag: str, version: str) -> Sequence[str]:
     """Those that a version's runs have, for when its spec cannot be read."""
     of_version = select(runs.c.id).filter_by(namespace=namespace, dag=dag, version=version)
-    query = select(tasks.c.task_id).where(tasks.c.run.in_(of_version), ~tasks.c.task_id.contains(":"))
+    query = select(tasks.c.task_id).where(tasks.c.run.in_(of_version), tasks.c.role == Role.TASK)
     return connection.scalars(query.distinct().order_by(tasks.c.task_id)).all()
 
 

@@ -1,6 +1,6 @@
 """The schema. Times are Unix seconds, and logical dates exact UTC date-times."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, false, text
 
 from kubedag.store.types import Document, Instant, Words
 
@@ -42,7 +42,7 @@ dags = Table(
     Column("next_run_at", Double),
     Column("next_logical_date", Instant),
     Column("backfilled_until", Instant),
-    Column("updated_assets", Document, nullable=False),  # since its last asset-triggered run: name to time
+    Column("updated_assets", Document, nullable=False),  # since its last asset-triggered run: their runs' times
     Column("forget_at", Double),  # when a deleted Dag's history goes
 )
 
@@ -75,15 +75,23 @@ runs = Table(
     Column("started_at", Double),
     Column("ended_at", Double),
     Column("has_dag_run", Boolean, nullable=False, server_default=false()),  # then one that is missing was deleted
+    Column("source", Words),  # the DagSource that it reads, if it is no run of a user's Dag
+    Column("parent_run", BigInteger),  # the run whose task triggered it
+    Column("stop", Document),  # how it will end, from when it is told to stop until its teardowns have run
+    Column("resumed_at", Double),  # when it last went on after a repair
+    Column("idle", Double, nullable=False, server_default=text("0")),  # seconds since its start that it lay ended
+    Column("workspace_until", Double),  # when the workspace that it has left goes
+    Column("workspace_lost_at", Double),  # what its tasks wrote there before this is gone
     Index("runs_by_dag", "namespace", "dag", "id"),
     Index("runs_by_date", "namespace", "dag", "logical_date"),
     Index("runs_by_namespace", "namespace", "id"),
     Index("runs_by_name", "namespace", "name"),
     Index("runs_by_openness", "is_open"),
+    Index("runs_by_workspace", "workspace_until"),
 )
 
 # A task has a row with map_index -1. With forEach that row sums up the rows 0 to width - 1.
-# Hooks and the fetching of code are tasks too, with a colon in their ids.
+# Hooks and the fetching of code are tasks too, each with its role.
 tasks = Table(
     "tasks",
     metadata,
@@ -98,11 +106,14 @@ tasks = Table(
     Column("failures", Integer, nullable=False),  # since it was last cleared
     Column("false_starts", Integer, nullable=False),
     Column("width", Integer),
-    Column("detail", Document),  # its `item`, the tasks that it `skips`, or a hook's `context`
+    Column("detail", Document),  # context.item, the tasks that it `skips`, its `child` run, or a hook's action
     Column("ready_at", Double),
     Column("not_before", Double),
     Column("started_at", Double),
     Column("ended_at", Double),
+    Column("role", Words, nullable=False, server_default="task"),
+    Column("cause", Words, nullable=False, server_default="own"),  # who gave it its state
+    Column("idle", Double, nullable=False, server_default=text("0")),  # with forEach: seconds in which no instance ran
     sqlite_with_rowid=False,
 )
 

@@ -2,13 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, and_, bindparam, case, delete, func, select
+from sqlalchemy import Connection, and_, bindparam, case, func, select
 
+from kubedag.core.states import Cause, TaskState
 from kubedag.store.tables import runs, tasks, xcoms
 
 MAX_PULL = 64 << 20
+RESULT = "return_value"
 
+_with_tasks = xcoms.join(tasks, and_(*(tasks.c[name] == xcoms.c[name] for name in ("run", "task_id", "map_index"))))
+# Whatever an instance printed before it failed or skipped itself, or was marked, must not pass for its item's result.
+_is_valid = (xcoms.c.key != RESULT) | (xcoms.c.map_index < 0)
+_is_valid |= (tasks.c.state == TaskState.SUCCESS) & (tasks.c.cause != Cause.MARK)
 _matches = and_(
     xcoms.c.run == bindparam("run"),
     xcoms.c.task_id == bindparam("task_id"),
@@ -18,15 +25,20 @@ _matches = and_(
 _size = select(func.sum(func.length(xcoms.c.value))).where(_matches).correlate(None).scalar_subquery()
 _VALUES = (
     select(xcoms.c.map_index, case((_size <= bindparam("room"), xcoms.c.value)))
-    .where(_matches)
+    .select_from(_with_tasks)
+    .where(_matches, _is_valid)
     .order_by(xcoms.c.map_index)
 )
 _WIDTH = select(tasks.c.width).where(
     tasks.c.run == bindparam("run"), tasks.c.task_id == bindparam("task_id"), tasks.c.map_index == -1
 )
 
-DELETE_OF_TASK = delete(xcoms).where(xcoms.c.run == bindparam("run"), xcoms.c.task_id == bindparam("task_id"))
-DELETE_OF_INSTANCE = DELETE_OF_TASK.where(xcoms.c.map_index == bindparam("map_index"))
+
+class Item(NamedTuple):
+    """Where the asking task stands in a forEach group. From that group's tasks it gets this instance's value."""
+
+    task_ids: Collection[str] = ()
+    map_index: int = -1
 
 
 def pull(
@@ -36,30 +48,38 @@ def pull(
     key: str,
     map_indexes: int | Sequence[int] | None = None,
     default: bytes = b"null",
+    *,
+    keeps_positions: bool = False,
+    item: Item | None = None,
 ) -> bytes:
-    """One value for one id, and a list for a list of ids or for a forEach task."""
+    """One value for one id, and a list for a list of ids or for a forEach task.
+
+    An instance that has no value is left out of that list, unless `keeps_positions` puts the default in its place.
+    """
+    item = item or Item()
     if task_ids is None:
-        task_ids = _last_pusher(connection, run, key)
+        task_ids = _last_pusher(connection, run, key, item)
         if task_ids is None:
             return default
     is_list = not isinstance(task_ids, str) or isinstance(map_indexes, Sequence)
-    wanted = [map_indexes] if isinstance(map_indexes, int) else map_indexes
-    span = {"first": min(wanted), "last": max(wanted)} if wanted else {"first": -1, "last": 2**31 - 1}
+    given = [map_indexes] if isinstance(map_indexes, int) else map_indexes
     values: list[bytes] = []
     room = MAX_PULL
     for task_id in [task_ids] if isinstance(task_ids, str) else task_ids:
+        wanted = [item.map_index] if given is None and task_id in item.task_ids else given
+        span = {"first": min(wanted), "last": max(wanted)} if wanted else {"first": -1, "last": 2**31 - 1}
         task = {"run": run, "task_id": task_id}
         found: dict[int, bytes] = dict(connection.execute(_VALUES, task | span | {"key": key, "room": room}).all())
         if wanted is not None:
             more = [found.get(index, default) for index in wanted]
-        elif -1 in found or (not found and connection.scalar(_WIDTH, task) is None):
+        elif -1 in found or (width := connection.scalar(_WIDTH, task)) is None:
             more = [found.get(-1, default)]
         else:
-            is_list, more = True, list(found.values())
+            is_list, more = True, _in_order(found, width if keeps_positions else None, default)
         if None in found.values() or (room := room - sum(map(len, more))) < 0:
             raise LookupError(f"these XComs come to more than {MAX_PULL >> 20} MiB. Pull fewer at a time")
         values += more
-    return b"[" + b",".join(values) + b"]" if is_list else values[0]
+    return _as_list(values) if is_list else values[0]
 
 
 def latest_run_with(connection: Connection, run: int, task_ids: Collection[str] | None, key: str) -> int:
@@ -77,18 +97,35 @@ def latest_run_with(connection: Connection, run: int, task_ids: Collection[str] 
     return connection.scalar(query.order_by(runs.c.logical_date.desc(), runs.c.id.desc()).limit(1)) or run
 
 
-def of_run(connection: Connection, run: int) -> dict[str, dict[str, bytes]]:
-    """Every XCom of a run, by task and key. A forEach task has a list of its instances' values."""
-    grouped: defaultdict[tuple[str, str, bool], list[bytes]] = defaultdict(list)
-    for row in connection.execute(select(xcoms).where(xcoms.c.run == run).order_by(xcoms.c.map_index)):
-        grouped[row.task_id, row.key, row.map_index >= 0].append(row.value)
+def by_instance(connection: Connection, run: int) -> dict[tuple[str, str], dict[int, bytes]]:
+    """Every XCom of a run, by its task and key, and then by index."""
+    grouped: defaultdict[tuple[str, str], dict[int, bytes]] = defaultdict(dict)
+    query = select(xcoms).select_from(_with_tasks).where(xcoms.c.run == run, _is_valid).order_by(xcoms.c.map_index)
+    for row in connection.execute(query):
+        grouped[row.task_id, row.key][row.map_index] = row.value
+    return dict(grouped)
+
+
+def of_run(connection: Connection, run: int, keeps_positions: bool = False) -> dict[str, dict[str, bytes]]:
+    """Every XCom of a run, by task and key. A forEach task has a list of its instances' values, as `pull` gives it."""
+    query = select(tasks.c.task_id, tasks.c.width).where(tasks.c.run == run, tasks.c.width > 0)
+    widths = dict(connection.execute(query).all()) if keeps_positions else {}
     result: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
-    for (task_id, key, is_mapped), values in grouped.items():
-        result[task_id][key] = b"[" + b",".join(values) + b"]" if is_mapped else values[0]
+    for (task_id, key), found in by_instance(connection, run).items():
+        result[task_id][key] = found.get(-1) or _as_list(_in_order(found, widths.get(task_id), b"null"))
     return dict(result)
 
 
-def _last_pusher(connection: Connection, run: int, key: str) -> str | None:
-    pushers = xcoms.join(tasks, and_(*(tasks.c[name] == xcoms.c[name] for name in ("run", "task_id", "map_index"))))
-    query = select(xcoms.c.task_id).select_from(pushers).where(xcoms.c.run == run, xcoms.c.key == key)
+def _in_order(found: dict[int, bytes], width: int | None, default: bytes) -> list[bytes]:
+    return list(found.values()) if width is None else [found.get(index, default) for index in range(width)]
+
+
+def _as_list(values: list[bytes]) -> bytes:
+    return b"[" + b",".join(values) + b"]"
+
+
+def _last_pusher(connection: Connection, run: int, key: str, item: Item) -> str | None:
+    query = select(xcoms.c.task_id).select_from(_with_tasks).where(xcoms.c.run == run, xcoms.c.key == key, _is_valid)
+    if item.task_ids:
+        query = query.where(xcoms.c.task_id.not_in(item.task_ids) | (xcoms.c.map_index == item.map_index))
     return connection.execute(query.order_by(tasks.c.ended_at.desc().nulls_last()).limit(1)).scalar()

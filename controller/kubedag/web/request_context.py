@@ -70,12 +70,12 @@ class RequestContext:
 
     async def dag(self, namespace: str, name: str, verb: str, resource: str, fresh: bool = False) -> Dag:
         """The right comes first, so that a stranger does not learn which Dags exist."""
-        known = self.engine.catalog.find(namespace, name)
+        known = self.engine.find_dag(namespace, name)
         own_name = known.name if known else name
         await self.need(verb, resource, namespace, own_name if resource == "dags" else "")
         if fresh or known is None:
             await self.host.catch_up(namespace, own_name)
-        if dag := self.engine.catalog.find(namespace, own_name):
+        if dag := self.engine.find_dag(namespace, own_name):
             return dag
         names = [each for space, each in self.engine.dag_names() if space == namespace]
         hint = did_you_mean(closest(name, names)) if await self.may("list", "dags", namespace) else ""
@@ -94,7 +94,7 @@ class RequestContext:
         return self.site.versions.get(sql, run.namespace, run.dag, run.version)
 
     async def read(self, query: Callable[[Connection], T]) -> T:
-        return await self.engine.services.store.read(query)
+        return await self.engine.store.read(query)
 
     async def answer(self, model: type[BaseModel], query: Callable[[Connection], object]) -> Response:
         """Reads and serialises on a reader's thread, away from the loop that schedules."""

@@ -52,9 +52,7 @@ async def _code(context: RequestContext, namespace: str, shown: Shown, pinned: J
 
     if archive := await context.read(stored):
         return archive
-    found = await context.engine.services.runtime.read_code(
-        RunRef(0, namespace, shown.name, ""), shown.version.spec.code
-    )
+    found = await context.engine.runtime.read_code(RunRef(0, namespace, shown.name, ""), shown.version.spec.code)
     if isinstance(found, bytes):
         return found
     # On a cluster a path is one in the task's image. Reading it here would show the controller's own files.

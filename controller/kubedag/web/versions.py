@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlalchemy import Connection
 
 from kubedag.drawing.shape import Step, steps_by_id
-from kubedag.engine.state.records import Version
+from kubedag.engine.state.versions import Version
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.task import Task

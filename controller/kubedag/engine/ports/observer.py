@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from kubedag.core.states import RunState, RunType, TaskState
+from kubedag.core.states import Role, RunState, RunType, TaskState
 from kubedag.engine.ports.runtime import RunRef
 from kubedag.resources.values import Json
 
@@ -49,6 +49,8 @@ class RunView:
     started_at: float | None
     ended_at: float | None
     has_dag_run: bool  # it has had one since it was last queued
+    idle: float = 0  # seconds since its start that it lay ended
+    keeps_workspace: bool = False  # which must outlast its DagRun
 
 
 class TaskView(NamedTuple):  # several are made for each task, and a tuple is the quickest to make
@@ -61,6 +63,8 @@ class TaskView(NamedTuple):  # several are made for each task, and a tuple is th
     tries: int
     started_at: float | None
     ended_at: float | None
+    idle: float = 0
+    role: Role = Role.TASK
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +82,7 @@ class BackfillView:
 
 
 class Observer:
-    """Hears of changes. Its methods must return at once."""
+    """Hears of changes. Its methods must return at once. An exception in one ends the process."""
 
     def dag_changed(self, dag: DagView) -> None:
         pass

@@ -9,8 +9,6 @@ from typing import Protocol
 from kubedag.resources.dag import Code, Workspace
 from kubedag.resources.values import Json
 
-SOURCE_PREFIX = "source:"  # no resource's name has a colon
-
 
 @dataclass(frozen=True, slots=True)
 class RunRef:
@@ -18,11 +16,7 @@ class RunRef:
     namespace: str
     dag: str
     name: str  # of its DagRun
-
-    @property
-    def source(self) -> str | None:
-        """The DagSource that this run reads, if it is no run of a user's Dag."""
-        return self.dag.removeprefix(SOURCE_PREFIX) if self.dag.startswith(SOURCE_PREFIX) else None
+    source: str | None = None  # the DagSource that it reads, if it is no run of a user's Dag
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +138,12 @@ class Runtime(Protocol):
 
     async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
         """The run and its hooks have ended. A failed run keeps its workspace, so that it can be cleared."""
+
+    async def has_workspace(self, run: RunRef) -> bool:
+        """Whether the workspace that was made for a closed run is still there."""
+
+    async def drop_workspace(self, run: RunRef) -> bool:
+        """A failed run has kept it for long enough. False if it cannot be removed now."""
 
     async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
         """A tar.gz to pin the run to, or a folder that tasks can reach, or None. May raise Refused.

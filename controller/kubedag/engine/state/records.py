@@ -1,4 +1,4 @@
-"""What the engine holds in memory: each present Dag, each open run, and their tasks.
+"""What the engine holds in memory: each present Dag, each open run, and their tasks and attempts.
 
 The attributes named for columns are saved (see store.tables). The others are rebuilt at start.
 """
@@ -6,35 +6,28 @@ The attributes named for columns are saved (see store.tables). The others are re
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
-
-from sqlalchemy import Table
+from typing import Any, ClassVar, Protocol
 
 from kubedag.core.flow import Flow
-from kubedag.core.graph import Graph
 from kubedag.core.slots import Claim
-from kubedag.core.spec import graph_of
-from kubedag.core.states import FINISHED, RunState, RunType, TaskState
+from kubedag.core.snapshot import WHOLE, Instance, Key, Snapshot, label
+from kubedag.core.states import Cause, Role, RunState, RunType, TaskState
 from kubedag.core.timetable import RunTimes, Timetable
 from kubedag.engine.ports.observer import Mirror
-from kubedag.engine.ports.runtime import RunRef
-from kubedag.resources.dag import DagSpec
-from kubedag.resources.kinds import Empty
+from kubedag.engine.ports.runtime import Outcome, RunRef
+from kubedag.engine.state.versions import Version
 from kubedag.resources.task import Task
 from kubedag.resources.values import Json
 from kubedag.store import tables
 from kubedag.store.journal import Record
 
-if TYPE_CHECKING:
-    from kubedag.engine.attempts import LiveAttempt
-
 TIME_FIELDS = ("logical_date", "data_interval_start", "data_interval_end", "run_after")
-NO_ACTION: Json = {"action": {"empty": {}}}  # the detail of a hook whose own is lost
+TIMEOUT = "Timeout"
+NO_ITEM: Any = object()  # None is an item like any other
+_DUE = (TaskState.SCHEDULED, TaskState.DEFERRED, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE)
+_UNSTARTED = (TaskState.NONE, TaskState.SCHEDULED, TaskState.SKIPPED, TaskState.UPSTREAM_FAILED)
 
 
 class Cancellable(Protocol):
@@ -53,32 +46,21 @@ class Waiter(Record):
         self.pending = pending  # type: ignore[misc]
 
 
-@dataclass(eq=False)
-class Version:
-    hash: str
-    spec: DagSpec
-    problem: str | None = None  # why this only stands in for the version. It must never run
-
-    @classmethod
-    def stand_in(cls, version: str, task_ids: Iterable[str], problem: str) -> Version:
-        return cls(version, DagSpec.model_construct(tasks=list(map(stand_in_task, task_ids))), problem)
-
-    @cached_property
-    def tasks(self) -> dict[str, Task]:
-        return {task.id: task for task in self.spec.resolved_tasks}
-
-    @cached_property
-    def graph(self) -> Graph:
-        return graph_of(self.spec)
+def iso_time(timestamp: float | None) -> str | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC).isoformat()
 
 
-def stand_in_task(task_id: str) -> Task:
-    return Task.model_construct(id=task_id, empty=Empty())
+def iso_times(times: object) -> Json:
+    return {name: getattr(times, name).isoformat() for name in TIME_FIELDS}
+
+
+def parse_times(stored: Json) -> RunTimes:
+    return RunTimes(*(datetime.fromisoformat(stored[name]) for name in TIME_FIELDS))
 
 
 @dataclass(eq=False, slots=True)
 class Dag(Waiter):
-    table: ClassVar[Table] = tables.dags
+    table = tables.dags
 
     namespace: str
     name: str
@@ -102,7 +84,7 @@ class Dag(Waiter):
     timetable: Timetable | None = None
     stale_mirror: Mirror | None = None  # what its status must go on saying while it is stalled
     active: set[Run] = field(default_factory=set)  # those that count towards maxActiveRuns
-    queued: list[Run] = field(default_factory=list)  # a heap
+    queued: list[Run] = field(default_factory=list)  # a heap, which may still hold runs that have left the queue
     dates_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while a logical date is checked and taken
     is_checking_date: bool = False
     pending: Cancellable | None = None
@@ -113,23 +95,27 @@ class Dag(Waiter):
 
     @property
     def last_times(self) -> RunTimes | None:
-        return RunTimes(*(datetime.fromisoformat(self.cursor[name]) for name in TIME_FIELDS)) if self.cursor else None
+        return parse_times(self.cursor) if self.cursor else None
 
     def move_cursor(self, times: RunTimes) -> None:
         self.cursor = iso_times(times)
 
 
-def iso_time(timestamp: float | None) -> str | None:
-    return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC).isoformat()
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """How a run is to end early."""
 
-
-def iso_times(times: object) -> Json:
-    return {name: getattr(times, name).isoformat() for name in TIME_FIELDS}
+    reason: str
+    message: str
+    state: RunState = RunState.FAILED
+    runs_hooks: bool = True  # not when a person has stopped it
+    force: bool = False  # no teardown runs
 
 
 @dataclass(eq=False, slots=True)
 class Run(Waiter):
-    table: ClassVar[Table] = tables.runs
+    table = tables.runs
+    renamed: ClassVar[dict[str, str]] = {"stop": "stored_stop"}
 
     parent: Dag
     pinned: Version
@@ -156,17 +142,26 @@ class Run(Waiter):
     started_at: float | None = None
     ended_at: float | None = None
     has_dag_run: bool = False
+    source: str | None = None
+    parent_run: int | None = None
+    stop: Stop | None = None
+    resumed_at: float | None = None
+    idle: float = 0
+    workspace_until: float | None = None
+    workspace_lost_at: float | None = None
 
-    flow: Flow | None = None  # while it runs and has its code
-    tasks: dict[str, TaskInstance] = field(default_factory=dict)  # those with map_index -1
-    helpers: dict[tuple[str, int], TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
+    flow: Flow | None = None  # while it runs and has its code. Without it, no task starts
+    tasks: dict[str, TaskInstance] = field(default_factory=dict)  # the whole ones
+    helpers: dict[Key, TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
+    fetch: TaskInstance | None = None  # the helper that it awaits its code from
     waits: dict[TaskInstance, str] = field(default_factory=dict)  # the reasons that its tasks have given
+    held: dict[TaskInstance, None] = field(default_factory=dict)  # they wait for stopped attempts to end
     busy_helpers: int = 0
     has_had_pod: bool = True  # false from its start until its first slot
-    load: int = 0  # see engine.room
+    load: int = 0  # see state.load
     queued_load: int = 0
-    executing: dict[tuple[str, int], LiveAttempt] = field(default_factory=dict)
-    attempts: dict[str, LiveAttempt] = field(default_factory=dict)  # by name, until they are discarded
+    executing: dict[Key, Attempt] = field(default_factory=dict)
+    attempts: dict[str, Attempt] = field(default_factory=dict)  # by name, until they are discarded
     last_attempts: dict[str, int] = field(default_factory=dict)  # by task, read before a repair
     pending: Cancellable | None = None
     deadline: Cancellable | None = None
@@ -175,7 +170,7 @@ class Run(Waiter):
     times: Json = field(init=False)
 
     def __post_init__(self) -> None:
-        self.ref, self.times = RunRef(self.id, self.namespace, self.dag, self.name), iso_times(self)
+        self.ref, self.times = RunRef(self.id, self.namespace, self.dag, self.name, self.source), iso_times(self)
 
     @property
     def namespace(self) -> str:
@@ -194,11 +189,15 @@ class Run(Waiter):
         return self.code.get("archive") if self.code else None
 
     @property
-    def damage(self) -> str | None:
+    def stored_stop(self) -> Json | None:
+        return asdict(self.stop) if self.stop else None
+
+    @property
+    def quarantine(self) -> str | None:
         """Why it can never run again: something that it needs could not be stored or read."""
         return self.extra.get("damage")
 
-    def note_damage(self, why: str) -> None:
+    def put_in_quarantine(self, why: str) -> None:
         self.extra = {"damage": why} | self.extra
 
     def __lt__(self, other: Run) -> bool:
@@ -212,24 +211,45 @@ class Run(Waiter):
         whole = self.tasks.get(task_id)
         if whole is None:
             return self.helpers.get((task_id, map_index))
-        instances = whole.instances or []
-        return whole if map_index < 0 else instances[map_index] if map_index < len(instances) else None
+        return whole if map_index < 0 else whole.instances[map_index] if map_index < len(whole.instances) else None
 
-    def recount(self) -> None:
-        finished = Counter(task.state.value for task in self.tasks.values() if task.state in FINISHED)
-        self.counts = {"total": len(self.pinned.tasks), **finished}
+    def at(self, key: Key) -> TaskInstance:
+        """A task or an instance that is known to exist."""
+        whole = self.tasks[key[0]]
+        return whole if key[1] == WHOLE else whole.instances[key[1]]
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.pinned.graph, {task_id: task.snapshot() for task_id, task in self.tasks.items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    action: Json  # the fields of the task that it is
+    context: Json  # what it is about, to lay over its own context
+    attempt: str | None = None  # whose log it quotes
+
+    @property
+    def is_after_success(self) -> bool:
+        return self.context.get("state") == TaskState.SUCCESS
+
+
+UNREADABLE_HOOK = Hook({"empty": {}}, {})
 
 
 @dataclass(eq=False, slots=True)
 class TaskInstance(Waiter):
-    table: ClassVar[Table] = tables.tasks
+    """A plain task, one instance of a forEach task, or the whole that sums such instances up."""
+
+    table = tables.tasks
 
     parent: Run
     spec: Task
 
     task_id: str
-    map_index: int = -1
+    map_index: int = WHOLE
+    role: Role = Role.TASK
     state: TaskState = TaskState.NONE
+    cause: Cause = Cause.OWN
     reason: str = ""
     message: str = ""
     attempt: int = 0
@@ -237,14 +257,23 @@ class TaskInstance(Waiter):
     failures: int = 0
     false_starts: int = 0
     width: int | None = None
-    detail: Any = None
     ready_at: float | None = None
     not_before: float | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    idle: float = 0
 
-    instances: list[TaskInstance] | None = None
+    # Saved together, as `detail`.
+    item: Any = NO_ITEM
+    skips: tuple[str, ...] = ()
+    child: str | None = None  # the name of the run that it has triggered and waits for
+    hook: Hook | None = None
+
+    instances: list[TaskInstance] | tuple[()] = ()
     unfinished: int = 0  # of those
+    has_new_result: bool = False  # one of those has ended by itself since it was last summed up
+    is_past_done: bool = False  # dependsOnPast has let it through
+    outcome: Outcome | None = None  # that it has been handed, until it has been concluded
     claim: Claim[TaskInstance] | None = None  # while it waits for a slot
     pending: Cancellable | None = None
 
@@ -253,30 +282,104 @@ class TaskInstance(Waiter):
         return self.parent.id
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> Key:
         return self.task_id, self.map_index
 
     @property
+    def label(self) -> str:
+        return label(self.task_id, self.map_index)
+
+    @property
     def is_helper(self) -> bool:
-        return ":" in self.task_id
+        """It belongs to its run, but has no place in the graph."""
+        return self.role is Role.HOOK or self.role is Role.CODE
 
     @property
     def is_idle(self) -> bool:
-        """Has something to do, and nothing under way: it was just read from the store, or cleared."""
-        is_due = self.state in (TaskState.SCHEDULED, TaskState.DEFERRED) or self.not_before is not None
-        return is_due and self.pending is None and self.claim is None
+        """Has something to do, and nothing under way."""
+        return self.state in _DUE and self.pending is None and self.claim is None
 
     @property
-    def label(self) -> str:
-        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+    def has_started(self) -> bool:
+        """Since it was last cleared, its code has run or may have."""
+        if self.started_at is not None or self.failures:
+            return True
+        return self.state not in _UNSTARTED and self.cause is not Cause.MARK
 
     @property
-    def kind(self) -> str:
-        return self.noted("kind") or self.spec.kind
+    def detail(self) -> Json | None:
+        if self.hook:
+            return {"action": self.hook.action, "context": self.hook.context, "attempt": self.hook.attempt}
+        found: Json = {} if self.item is NO_ITEM else {"context": {"item": self.item}}
+        if self.skips:
+            found["skips"] = self.skips
+        if self.child:
+            found["child"] = self.child
+        return found or None
 
-    def noted(self, name: str) -> Any:
-        return self.detail.get(name) if self.detail else None
+    def snapshot(self) -> dict[int, Instance]:
+        return {each.map_index: each.as_instance() for each in self.instances or [self]}
 
-    def note(self, **facts: Any) -> None:
-        # A new mapping, since the writer thread may be reading the old one.
-        self.detail = (self.detail or {}) | facts
+    def as_instance(self) -> Instance:
+        return Instance(self.state, self.cause, self.skips, self.has_started)
+
+
+@dataclass(eq=False, slots=True)
+class Attempt(Waiter):
+    table = tables.attempts
+    renamed: ClassVar[dict[str, str]] = {"run": "task.run"}
+
+    task: TaskInstance
+
+    number: int
+    name: str
+    try_number: int
+    ready_at: float
+    queued_at: float
+    handle: str | None = None
+    stop_reason: str | None = None
+    verdict: str | None = None
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+    rendered: str | None = None
+    is_log_saved: bool = False
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    stop_requested: asyncio.Event = field(default_factory=asyncio.Event)
+    log_closed: asyncio.Event = field(default_factory=asyncio.Event)
+    pending: Cancellable | None = None
+
+    @property
+    def task_id(self) -> str:
+        return self.task.task_id
+
+    @property
+    def map_index(self) -> int:
+        return self.task.map_index
+
+    @property
+    def counts(self) -> bool:
+        """False once its task has been cancelled, cleared or marked."""
+        return self.stop_reason in (None, TIMEOUT)
+
+
+@dataclass(eq=False, slots=True)
+class Backfill(Waiter):
+    table = tables.backfills
+
+    uid: str
+    namespace: str
+    name: str
+    dag: str
+    cursor: datetime | None = None
+    succeeded: int = 0
+    failed: int = 0
+    kept: int = 0
+    is_finished: bool = False
+
+    problem: str | None = None
+    active: set[int] = field(default_factory=set)
+    run_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    pending: Cancellable | None = None

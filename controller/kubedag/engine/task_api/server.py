@@ -7,16 +7,17 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
-from kubedag.engine.attempts import LiveAttempt
-from kubedag.engine.task_calls import encode_result
+from kubedag.engine.attempts.dispatch import Dispatcher
+from kubedag.engine.attempts.live import LiveAttempt
+from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.task_api.methods import TaskMethods
 from kubedag.protocol.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
-
-if TYPE_CHECKING:
-    from kubedag.engine.engine import Engine
 
 logger = logging.getLogger(__name__)
 
@@ -32,17 +33,22 @@ class _Later(Exception):
     """The caller should try again."""
 
 
-async def serve_tasks(engine: "Engine", host: str | None, port: int) -> asyncio.Server:
-    return await asyncio.start_server(_Server(engine).serve, host, port, limit=64 << 10, backlog=1024)
-
-
-class _Server:
-    def __init__(self, engine: "Engine") -> None:
-        self._engine = engine
+class TaskServer:
+    def __init__(
+        self, runtime: Runtime, registry: Registry, dirty: Dirty, dispatcher: Dispatcher, methods: TaskMethods
+    ) -> None:
+        self._runtime = runtime
+        self._registry = registry
+        self._dirty = dirty
+        self._dispatcher = dispatcher
+        self._methods = methods
         self._strangers: Counter[str] = Counter()
         self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def listen(self, host: str | None, port: int) -> asyncio.Server:
+        return await asyncio.start_server(self._serve, host, port, limit=64 << 10, backlog=1024)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
             # Held until the answer has left, since that is what takes the memory.
             async with contextlib.AsyncExitStack() as held:
@@ -53,10 +59,12 @@ class _Server:
                     writer.transport.abort()
 
     async def _answer(self, reader: asyncio.StreamReader, address: str, held: contextlib.AsyncExitStack) -> bytes:
+        attempt = None
         try:
             attempt = await self._identify(reader, address)
             await self._take_turn(attempt, held)
-            return b'{"result":%b}\n' % encode_result(await self._call(attempt, reader))
+            result = await self._call(attempt, reader)
+            return b'{"result":%b}\n' % (result if isinstance(result, bytes) else orjson.dumps(result))
         except _Later as reason:
             refusal: dict[str, object] = {"error": str(reason), "retry": True}
         except LookupError as error:
@@ -64,7 +72,10 @@ class _Server:
         except (OSError, asyncio.IncompleteReadError):
             raise
         except Exception as error:
-            logger.exception("A task's call failed")
+            if attempt:
+                self._dirty.error(attempt.task.parent, error)
+            else:  # a caller that is not known has no run to fail, and must not be able to end the process
+                logger.exception("Checking a task's token failed")
             refusal = {"error": f"the controller failed to answer: {type(error).__name__}"}
         return orjson.dumps(refusal) + b"\n"
 
@@ -75,16 +86,15 @@ class _Server:
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
                 greeting = await _read_object(reader, MAX_GREETING)
-            if not self._engine.started.is_set():
+            if not self._registry.is_started:
                 raise _Later("the controller is starting")
             name, token = greeting.get("attempt"), greeting.get("token")
-            attempt = self._engine.attempts.live.get(name) if isinstance(name, str) else None
-            runtime = self._engine.services.runtime
+            attempt = self._dispatcher.live.get(name) if isinstance(name, str) else None
             if (
                 attempt
                 and not attempt.verdict
                 and isinstance(token, str)
-                and await runtime.authenticate(attempt, token)
+                and await self._runtime.authenticate(attempt, token)
             ):
                 return attempt
             raise LookupError(_NOT_RUNNING)
@@ -101,7 +111,7 @@ class _Server:
         await held.enter_async_context(self._turns[attempt.run.namespace])
 
     async def _call(self, attempt: LiveAttempt, reader: asyncio.StreamReader) -> Any:
-        limit = MAX_UPLOAD_BYTES if attempt.task.kind in ("git", "sync") else MAX_REQUEST_BYTES
+        limit = MAX_UPLOAD_BYTES if attempt.task.spec.traits.stores_code else MAX_REQUEST_BYTES
         async with asyncio.timeout(_TRANSFER_SECONDS):
             request = await _read_object(reader, limit)
         if attempt.verdict:  # it has ended since the greeting
@@ -109,11 +119,7 @@ class _Server:
         method, arguments = request.get("method"), request.get("params") or {}
         if not isinstance(method, str) or not isinstance(arguments, dict):
             raise LookupError("method must be text, and params a mapping")
-        if method == "job":
-            return (await attempt.launch()).job
-        if method == "ended" and isinstance(result := arguments.get("result"), str):
-            return self._engine.services.runtime.take_result(attempt, result)
-        return await self._engine.calls.call(attempt.task, method, arguments)
+        return await self._methods.call(attempt, method, arguments)
 
 
 async def _read_object(reader: asyncio.StreamReader, limit: int) -> dict[str, Any]:

@@ -65,18 +65,18 @@ class ClusterHost:
     async def pause(self, namespace: str, dag: str, is_paused: bool) -> None:
         patch = {"metadata": {"annotations": {PAUSED_ANNOTATION: str(is_paused).lower()}}}
         await self._own_call("PATCH", api_path(KUBEDAG, "dags", namespace, dag), patch, MERGE_PATCH)
-        await _until(lambda: self._engine.catalog.get(namespace, dag).is_paused == is_paused)
+        await _until(lambda: self._engine.get_dag(namespace, dag).is_paused == is_paused)
         await self._engine.settled()
 
     async def start_backfill(self, namespace: str, spec: BackfillSpec) -> str:
         body = _manifest("Backfill", {"generateName": f"{slug(spec.dag, 50)}-"}, spec.model_dump(mode="json"))
         metadata = (await self._own_call("POST", api_path(KUBEDAG, "backfills", namespace), body))["metadata"]
-        await _until(lambda: metadata["uid"] in self._engine.backfills.known)
+        await _until(lambda: metadata["uid"] in self._engine.backfills)
         return str(metadata["name"])
 
     async def delete_backfill(self, namespace: str, name: str) -> None:
         await self._own_call("DELETE", api_path(KUBEDAG, "backfills", namespace, name))
-        known = self._engine.backfills.known
+        known = self._engine.backfills
         await _until(lambda: all((each.namespace, each.name) != (namespace, name) for each in known.values()))
 
     def pools(self, namespace: str) -> dict[str, PoolSpec]:

@@ -26,7 +26,7 @@ class BackfillReconciler(Reconciler):
 
     async def prepare(self) -> None:
         present = {body["metadata"]["uid"] for key in self.objects if (body := self.objects.get(key))}
-        for uid in set(self.engine.backfill_uids()) - present:
+        for uid in set(self.engine.backfills) - present:
             self.engine.remove_backfill(uid)
 
     async def reconcile(self, key: Key) -> None:
@@ -41,7 +41,7 @@ class BackfillReconciler(Reconciler):
         spec, problems = parse_spec(BackfillSpec, body.get("spec"))
         if spec is None:
             self.publish(body, Report(Phase.STALLED, "InvalidSpec", "; ".join(map(str, problems)), {}, True))
-        elif key not in self._applied and "cursor" in status and uid not in self.engine.backfill_uids():
+        elif key not in self._applied and "cursor" in status and uid not in self.engine.backfills:
             why = "The database has no record of how far it got. Apply a new Backfill for the dates that are left."
             self.publish(body, Report(Phase.FAILED, "UnknownToStore", why, status | {"state": "failed"}, True))
         else:

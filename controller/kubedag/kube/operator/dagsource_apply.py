@@ -161,7 +161,7 @@ class Applier:
         dags = self._supplied["Dag"]
         bodies = [dags.get(key) or {} for key in dags if key[0] == self._namespace]
         used = {body.get("spec", {}).get("code", {}).get("configMap") for body in bodies}
-        used |= self._tools.engine.code.config_maps_in_use(self._namespace)
+        used |= self._tools.engine.config_maps_in_use(self._namespace)
         for each in filter(self._is_ours, maps):
             metadata = each["metadata"]
             if (name := metadata["labels"][CODE_LABEL]) not in used and self._is_wanted():

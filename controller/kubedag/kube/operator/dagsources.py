@@ -116,8 +116,7 @@ class SourceReconciler(Reconciler):
         try:
             source.run = self.engine.syncs.start(*key, *sync_job(spec, found.receipt if found else None))
         except Conflict as conflict:
-            message = str(conflict).replace("spec.tasks[0].", "spec.")
-            source.report = Report(Phase.STALLED, conflict.reason, message, _last_fields(body))
+            source.report = Report(Phase.STALLED, conflict.reason, str(conflict), _last_fields(body))
 
     async def _conclude(self, body: Json, source: _Source, run: RunView) -> Report:
         def failed(why: str) -> Report:

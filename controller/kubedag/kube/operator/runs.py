@@ -98,7 +98,7 @@ class RunReconciler(Reconciler):
             elif await evidence.has_stepped_back(self.tools.store, view, body.get("status", {})):
                 message = "The database was restored to a time before this run had ended. It is not executed again."
                 self.tools.events.record(self.kind, body, "StoreRestored", message, is_warning=True)
-                await self.engine.mark(view.ref.id, None, body["status"]["state"])
+                await self.engine.mark(view.ref.id, None, body["status"]["state"], force=True)
             self.queue.add(_key(view.ref))
 
     async def reconcile(self, key: Key) -> None:
@@ -129,7 +129,7 @@ class RunReconciler(Reconciler):
             if run and run.view.is_open:
                 self._pruning.forget(key)
             elif self._pruning.is_due(key, body, run.view.ended_at if run else None):
-                await self._prune(key, body)
+                await self._prune(key, body, keeps_workspace=bool(run and run.view.keeps_workspace))
 
     async def _look_up(self, key: Key, body: Json) -> _Run | None:
         if self._unknown.get(key) == body["metadata"]["uid"]:
@@ -218,7 +218,7 @@ class RunReconciler(Reconciler):
     def _place(self, run: _Run) -> None:
         run.had_object = True
         if run.view.state not in ENDED:  # or it could be pruned just as it is cleared
-            self.engine.runs.note_dag_run(run.view.ref.id)
+            self.engine.note_dag_run(run.view.ref.id)
 
     async def _cancel(self, view: RunView) -> None:
         live = await self.tools.client.find(self.objects.path(_key(view.ref)), patience=0)
@@ -227,12 +227,14 @@ class RunReconciler(Reconciler):
             return
         await self.engine.cancel_run(view.ref.id, reason="Cancelled", message="Its DagRun was deleted.")
 
-    async def _prune(self, key: Key, body: Json) -> None:
+    async def _prune(self, key: Key, body: Json, keeps_workspace: bool) -> None:
         # Forgotten first: if the run is cleared from here on, it gets a new DagRun and is not taken for cancelled.
         self._runs.get(key, {}).pop(dagrun.run_uid(body), None)
         if not self._runs.get(key):
             self._runs.pop(key, None)
-        await self.tools.client.delete(self.objects.path(key), body["metadata"]["uid"], patience=30)
+        await self.tools.client.delete(
+            self.objects.path(key), body["metadata"]["uid"], orphans=keeps_workspace, patience=30
+        )
         self._pruned[key] = body["metadata"]["uid"]
         self._pruning.forget(key)
 

@@ -130,6 +130,12 @@ class PodRuntime:
         if workspace:
             await self._launcher.workspaces.close(run, workspace, succeeded)
 
+    async def has_workspace(self, run: RunRef) -> bool:
+        return await self._launcher.workspaces.exists(run)
+
+    async def drop_workspace(self, run: RunRef) -> bool:
+        return await self._launcher.workspaces.drop(run)
+
     async def read_code(self, run: RunRef, code: Code | None) -> bytes | str | None:
         if code and code.config_map:
             return await self._config_maps.read_code(run.namespace, code.config_map)

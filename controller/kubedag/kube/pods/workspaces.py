@@ -1,6 +1,7 @@
 """The claims behind runs' workspaces."""
 
 import asyncio
+import logging
 
 from kubedag.engine.ports.runtime import RunRef
 from kubedag.kube.client import CORE, ApiError, Client, api_path
@@ -9,6 +10,8 @@ from kubedag.kube.pods.builder import Claim
 from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, start_failure_in_refusal
 from kubedag.resources.dag import Workspace
 from kubedag.resources.values import Json
+
+log = logging.getLogger(__name__)
 
 
 class Workspaces:
@@ -29,12 +32,24 @@ class Workspaces:
         return self._claims[key]
 
     async def close(self, run: RunRef, workspace: Workspace, succeeded: bool) -> None:
-        """A failed run's claim goes with its DagRun. One made after that had gone has no owner to go with."""
+        """A failed run's claim stays, unless it was made after somebody had deleted the run's DagRun."""
         self._locks.pop(run.id, None)
         self._claims.pop((run.id, True), None)
         is_ownerless = self._claims.pop((run.id, False), None) is not None
         if not workspace.claim and (succeeded or is_ownerless):
-            await self._client.delete(_path(run, claim_name(run)))
+            await self.drop(run)
+
+    async def exists(self, run: RunRef) -> bool:
+        claim = await self._client.find(_path(run, claim_name(run)))
+        return claim is not None and "deletionTimestamp" not in claim["metadata"]
+
+    async def drop(self, run: RunRef) -> bool:
+        try:
+            await self._client.delete(_path(run, claim_name(run)), patience=30)
+        except ApiError as error:
+            log.warning("cannot remove a workspace: namespace=%s run=%s error=%s", run.namespace, run.name, error)
+            return False
+        return True
 
     async def _find_or_create(self, run: RunRef, workspace: Workspace, owner: Json | None) -> Claim:
         name = workspace.claim or claim_name(run)
@@ -44,7 +59,8 @@ class Workspaces:
         if claim is None:
             claim = await self._client.create(_path(run), _new_claim(run, workspace, owner), patience=0)
         owners = [each["uid"] for each in claim["metadata"].get("ownerReferences", ())]
-        is_foreign = not workspace.claim and owners != ([owner["uid"]] if owner else [])
+        # One with no owner has outlasted the pruning of its run's earlier DagRun.
+        is_foreign = not workspace.claim and owners not in ([], [owner and owner["uid"]])
         if is_foreign or "deletionTimestamp" in claim["metadata"]:
             raise Blocked(StartFailure("ClaimInUse", f"An earlier claim named {name} has not gone yet", Patience.LONG))
         return Claim(name, is_on_one_node=not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"]))

@@ -46,9 +46,8 @@ async def clear(context: CurrentRequest, namespace: Namespace, dag: DagName, bod
     cleared, missing = [], []
     for run in runs:
         try:
-            tasks = await context.engine.clear(
-                run["id"], body.tasks, body.downstream, body.only_failed, body.latest, body.dry_run, body.map_index
-            )
+            options = body.model_dump(include={"downstream", "only_failed", "latest", "dry_run", "map_index"})
+            tasks = [each.task_id for each in (await context.engine.clear(run["id"], body.tasks, **options)).runs]
         except NotFound as error:
             missing.append(error)
             continue

@@ -38,12 +38,10 @@ async def start_backfill(
 @router.get(NAMESPACE + "/backfills")
 async def list_backfills(context: CurrentRequest, namespace: Namespace, dag: str | None = None) -> Backfills:
     await context.need("list", "backfills", namespace)
-    catalog = context.engine.catalog
+    find = context.engine.find_dag
     shown = []
-    for each in context.engine.backfills.known.values():
-        if each.namespace == namespace and (
-            not dag or catalog.find(namespace, dag) is catalog.find(namespace, each.dag)
-        ):
+    for each in context.engine.backfills.values():
+        if each.namespace == namespace and (not dag or find(namespace, dag) is find(namespace, each.dag)):
             fields = {name: getattr(each, name) for name in Backfill.model_fields}
             shown.append(Backfill(**fields | {"active": len(each.active)}))
     return Backfills(backfills=shown)

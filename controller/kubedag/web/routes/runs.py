@@ -52,7 +52,7 @@ async def list_runs_of_dag(
 @router.get(RUN, response_model=RunDetail)
 async def get_run(context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName) -> Response:
     found = await context.run(namespace, dag, run)
-    latest = context.engine.catalog.dags[namespace, found.dag].version
+    latest = context.engine.get_dag(namespace, found.dag).version
 
     def query(sql: Connection) -> Json:
         rows = reads_tasks.whole_tasks(sql, found.id)

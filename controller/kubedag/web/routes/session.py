@@ -52,7 +52,7 @@ async def wait_for_change(
     scopes: list[Scope]
     if namespace and dag:
         await context.need("get", "dagruns", namespace)
-        known = context.engine.catalog.find(namespace, dag)
+        known = context.engine.find_dag(namespace, dag)
         scopes = [(namespace, known.name if known else dag), (namespace, "")]
     elif namespace:
         await context.need("list", "dags", namespace)

@@ -1,0 +1,78 @@
+"""The attempt as a runtime sees it. What the runtime reports is saved, and moves the attempt's task."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from kubedag.engine.attempts.jobs import Jobs
+from kubedag.engine.attempts.logs import LogWriter
+from kubedag.engine.ports.runtime import Launch, RunRef
+from kubedag.engine.state.records import TIMEOUT, Attempt
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import TaskTransitions
+from kubedag.store.journal import Journal
+
+# After a restart, an attempt that ended in time gets this long to be seen before its timeout can strike.
+RESTART_GRACE = 15
+# Airflow enforces its own timeout, counted from when it has loaded. Ours is for a task that ignores it.
+_AIRFLOW_GRACE = 60
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class LiveAttempt(Attempt):
+    journal: Journal
+    timers: Timers
+    transitions: TaskTransitions
+    jobs: Jobs
+    log: LogWriter
+
+    is_resumed: bool = False
+    prepared: Launch | None = None
+    calls: int = 0  # to the task API, under way
+    uploaded: int = 0  # bytes of code
+
+    @property
+    def run(self) -> RunRef:
+        return self.task.parent.ref
+
+    @property
+    def has_started(self) -> bool:
+        return self.started_at is not None
+
+    async def launch(self) -> Launch:
+        if self.prepared is None:
+            self.prepared, self.rendered = await self.jobs.prepare(self.task, self.name)
+        return self.prepared
+
+    def created(self, handle: str) -> None:
+        if self.handle != handle:
+            self.handle = handle
+            self.journal.save(self)
+
+    def started(self, at: float | None = None) -> None:
+        if self.started_at is not None or self.verdict:
+            return
+        now = self.timers.now()
+        # A node's clock may differ from ours, and Kubernetes rounds its times down.
+        self.started_at = now if at is None or not self.is_resumed else min(at, now)
+        self.journal.save(self)
+        if self.counts:
+            self.transitions.start(self.task, self.started_at)
+            self.set_timeout()
+
+    def waiting(self, why: str) -> None:
+        if self.counts and not self.verdict:
+            self.transitions.show_wait(self.task, why)
+
+    def stop(self, reason: str) -> None:
+        if self.counts:
+            self.stop_reason = reason
+            self.journal.save(self)
+            # Only once it is durable: after a crash, a task that exits 0 when stopped could pass for a success.
+            self.journal.after_commit(self.stop_requested.set)
+            self.journal.hurry()
+
+    def set_timeout(self) -> None:
+        if self.started_at is not None and (limit := self.task.spec.timeout):
+            limit += _AIRFLOW_GRACE if self.task.spec.traits.is_from_airflow_file else 0
+            deadline = max(self.started_at + limit, self.timers.now() + RESTART_GRACE if self.is_resumed else 0)
+            self.wait_on(self.timers.at(deadline, partial(self.stop, TIMEOUT)))

@@ -1,0 +1,125 @@
+"""What a task or its templates may read. Every answer stays within the task's namespace."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from kubedag.engine.attempts.calls import checked_call
+from kubedag.engine.attempts.pulls import Pull, pull_for
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import TaskInstance, iso_time, iso_times
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.variables import Variables
+from kubedag.resources.values import Json
+from kubedag.store import lookups, xcoms
+
+METHODS = ("xcom_pull", "variable_get", "task_states", "runs")
+_MAX_RUNS = 1000
+_MAX_STATES = 100_000
+
+
+@dataclass
+class Lookups:
+    registry: Registry
+    reader: Reader
+    variables: Variables
+
+    async def for_template(self, task: TaskInstance, method: str, arguments: Json) -> Any:
+        if method not in METHODS:
+            raise LookupError(f"templates cannot call {method}")
+        result = await checked_call(self, method, task, arguments)
+        return json.loads(result) if isinstance(result, bytes) else result  # orjson would round big integers
+
+    async def xcom_pull(
+        self,
+        task: Any,
+        /,
+        task_ids: str | list[str] | None = None,
+        key: str | None = xcoms.RESULT,
+        dag_id: str | None = None,
+        run_id: str | None = None,
+        map_indexes: int | list[int] | None = None,
+        include_prior_dates: bool = False,
+        default: Any = None,
+    ) -> bytes:
+        dag = self.dag_name(task, dag_id)
+        pull = Pull(task_ids, key or xcoms.RESULT, dag, run_id, map_indexes, include_prior_dates, default)
+        return await pull_for(task, pull, self.reader)
+
+    async def variable_get(self, task: Any, /, key: str) -> str | None:
+        return await self.variables.get(task.parent.namespace, key)
+
+    async def task_states(
+        self,
+        task: Any,
+        /,
+        dag_id: str | None = None,
+        run_ids: list[str] | None = None,
+        logical_dates: list[datetime] | None = None,
+    ) -> list[Json]:
+        own, dag = task.parent, self.dag_name(task, dag_id)
+        current = self.registry.dags[own.namespace, dag].current
+        is_own = dag == own.dag and run_ids is None and logical_dates is None
+        specs = own.pinned.tasks if is_own else current.tasks if current else {}
+        runs = [own] if is_own else await self.find_runs(task, dag, run_ids, logical_dates)
+        names = {run.id: run.run_id for run in runs}
+        rows = await self.reader.ask_for(own.namespace, lookups.instance_states, list(names), _MAX_STATES + 1)
+        if len(rows) > _MAX_STATES:
+            raise LookupError(f"these runs have over {_MAX_STATES:,} tasks. Ask for fewer at a time")
+        order = {run: position for position, run in enumerate(names)}
+        return [
+            {
+                "run_id": names[row.run],
+                "task_id": row.task_id,
+                "map_index": row.map_index,
+                "state": row.state,
+                "try_number": row.tries,
+                "started_at": iso_time(row.started_at),
+                "ended_at": iso_time(row.ended_at),
+                "group": specs[row.task_id].group if row.task_id in specs else None,
+            }
+            for row in sorted(rows, key=lambda row: order[row.run])
+        ]
+
+    async def runs(
+        self,
+        task: Any,
+        /,
+        dag_id: str | None = None,
+        run_ids: list[str] | None = None,
+        logical_dates: list[datetime] | None = None,
+        states: Annotated[list[str], Field(max_length=10)] | None = None,
+        before: datetime | None = None,
+        limit: int = 100,
+    ) -> list[Json]:
+        more = {"states": states, "before": before and _utc(before), "limit": max(0, min(limit, _MAX_RUNS))}
+        return [
+            {"run_id": row.run_id, "run_type": row.run_type, "state": row.state, "conf": row.conf}
+            | {"started_at": iso_time(row.started_at), "ended_at": iso_time(row.ended_at)}
+            | iso_times(row)
+            for row in await self.find_runs(task, self.dag_name(task, dag_id), run_ids, logical_dates, **more)
+        ]
+
+    def dag_name(self, task: TaskInstance, dag_id: str | None) -> str:
+        run = task.parent
+        if dag_id in (None, run.dag, run.pinned.spec.dag_id):
+            return run.dag
+        return self.registry.get_dag(run.namespace, str(dag_id)).name
+
+    async def find_runs(
+        self, task: TaskInstance, dag: str, run_ids: list[str] | None, dates: list[datetime] | None, **more: Any
+    ) -> Sequence[lookups.Stored]:
+        if len(run_ids or ()) + len(dates or ()) > _MAX_RUNS:
+            raise LookupError(f"ask for at most {_MAX_RUNS:,} runs at a time")
+        namespace, dates = task.parent.namespace, None if dates is None else list(map(_utc, dates))
+        return await self.reader.ask_for(
+            namespace, lookups.matching_runs, namespace, dag, run_ids=run_ids, logical_dates=dates, **more
+        )
+
+
+def _utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,122 @@
+"""What `xcom_pull` means to the task that asks: which run, which tasks, and which of their instances."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import Run, TaskInstance
+from kubedag.engine.state.versions import Version
+from kubedag.resources.hints import closest, did_you_mean
+from kubedag.resources.task import MAX_TASKS, MAX_WIDTH
+from kubedag.store import lookups, xcoms
+
+_MAX_PULLED = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Pull:
+    task_ids: str | list[str] | None
+    key: str
+    dag: str
+    run_id: str | None
+    map_indexes: int | list[int] | None
+    include_prior_dates: bool
+    default: object
+
+    @property
+    def names(self) -> list[str]:
+        return [self.task_ids] if isinstance(self.task_ids, str) else self.task_ids or []
+
+
+async def pull_for(task: TaskInstance, pull: Pull, reader: Reader) -> bytes:
+    """A run or a task that does not exist is an error, except to Airflow's operators, which expect the default."""
+    _check_size(pull)
+    own, fallback = task.parent, json.dumps(pull.default).encode()
+    is_strict = not task.spec.traits.runs_in_airflow
+    asking = task.hook.context.get("task_id", "") if task.hook else task.task_id
+    names, item, source = pull.names, None, own.id
+    if pull.dag == own.dag and not task.spec.traits.is_from_airflow_file:
+        names = [_full_id(own.pinned, name, asking) for name in names]
+    if pull.dag != own.dag or pull.run_id not in (None, own.run_id, own.name):
+        if (found := await _other_run(own, pull, reader, is_strict)) is None:
+            return fallback
+        source = found
+    if is_strict and not pull.include_prior_dates:
+        await _check_tasks(own, source, names, reader)
+    if pull.include_prior_dates:
+        wanted = None if pull.task_ids is None else names
+        source = await reader.read_for(own.namespace, xcoms.latest_run_with, source, wanted, pull.key)
+    elif source == own.id and not task.spec.traits.is_from_airflow_file:
+        item = _item_of(own.pinned, asking, task.map_index)
+    task_ids = names[0] if isinstance(pull.task_ids, str) else None if pull.task_ids is None else names
+    return await reader.read_for(
+        own.namespace,
+        xcoms.pull,
+        source,
+        task_ids,
+        pull.key,
+        pull.map_indexes,
+        fallback,
+        keeps_positions=not own.pinned.spec.has_airflow_rules,
+        item=item,
+    )
+
+
+def _full_id(version: Version, name: str, asking: str) -> str:
+    found = version.spec.outline.find(name, asking)
+    if found and found.is_group:
+        raise LookupError(f'"{name}" is a group, and only its tasks have XComs{did_you_mean(found.last[0])}')
+    return found.id if found else name
+
+
+def _item_of(version: Version, asking: str, map_index: int) -> xcoms.Item | None:
+    mapped = version.graph.mappings.get(asking)
+    is_in_group = mapped and mapped.unit != asking and map_index >= 0
+    return xcoms.Item(version.graph.members[mapped.unit], map_index) if mapped and is_in_group else None
+
+
+async def _other_run(own: Run, pull: Pull, reader: Reader, is_strict: bool) -> int | None:
+    """With no run_id: the run that triggered this one, or the one that this one triggered, or that of the same date."""
+    where = (own.namespace, pull.dag)
+    if pull.run_id:
+        named = await reader.read_for(own.namespace, lookups.run_named, own.namespace, pull.run_id)
+        if named and named.dag == pull.dag:
+            return int(named.id)
+        found = await reader.read_for(own.namespace, lookups.matching_runs, *where, run_ids=[pull.run_id], limit=1)
+    elif pull.include_prior_dates:
+        found = await reader.read_for(own.namespace, lookups.matching_runs, *where, until=own.logical_date, limit=1)
+        is_strict = False
+    else:
+        found = []
+        if not own.pinned.spec.has_airflow_rules:
+            found = await reader.read_for(own.namespace, lookups.runs_related, *where, own.id, own.parent_run)
+        if found[1:]:
+            raise LookupError(
+                f'this run has triggered several runs of Dag "{pull.dag}". Give run_id, which the trigger task returns'
+            )
+        found = found or await reader.read_for(
+            own.namespace, lookups.matching_runs, *where, logical_dates=[own.logical_date], limit=1
+        )
+    if not found and is_strict:
+        which = f'"{pull.run_id:.250}"' if pull.run_id else f"for {own.logical_date.isoformat()}"
+        raise LookupError(f'xcom_pull: Dag "{pull.dag}" has no run {which}')
+    return int(found[0].id) if found else None
+
+
+async def _check_tasks(own: Run, source: int, names: list[str], reader: Reader) -> None:
+    known: Collection[str] = own.pinned.tasks
+    if source != own.id:  # a run that is still queued has no tasks yet
+        known = set(await reader.read_for(own.namespace, lookups.task_ids_of_run, source)) or set(names)
+    if unknown := next((name for name in names if name not in known), None):
+        raise LookupError(f'xcom_pull: that run has no task "{unknown:.250}"{did_you_mean(closest(unknown, known))}')
+
+
+def _check_size(pull: Pull) -> None:
+    tasks = len(pull.names) or 1
+    indexes = [pull.map_indexes] if isinstance(pull.map_indexes, int) else pull.map_indexes or [-1]
+    if tasks > MAX_TASKS or len(indexes) > MAX_WIDTH or tasks * len(indexes) > _MAX_PULLED:
+        limits = f"{MAX_TASKS:,} task_ids and {MAX_WIDTH:,} map_indexes, and {_MAX_PULLED:,} pairs of them"
+        raise LookupError(f"xcom_pull takes at most {limits}")
+    if any(abs(index) >= 2**31 for index in indexes):
+        raise LookupError("xcom_pull: map_indexes is out of range")

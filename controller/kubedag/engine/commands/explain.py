@@ -1,0 +1,123 @@
+"""Says in plain words why a Dag, a run or a task has not run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from kubedag.core.slots import Slots
+from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
+from kubedag.engine.state.load import Load
+from kubedag.engine.state.records import Dag, Run, TaskInstance
+from kubedag.engine.state.registry import Registry
+from kubedag.resources.values import format_duration
+
+_SHOWN = 10
+
+
+@dataclass
+class Explanations:
+    registry: Registry
+    slots: Slots[TaskInstance]
+    load: Load
+    now: Callable[[], float]
+
+    def explain(self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None) -> list[str]:
+        if run_id is None:
+            return self._dag(self.registry.get_dag(namespace, dag))
+        run = self.registry.runs.get(run_id)
+        if run is None or run.state in ENDED:
+            return []
+        if run.state == RunState.QUEUED:
+            return [f"Run {run.name} is queued: {self._full(run.parent)}."]
+        if run.flow is None:
+            fetching = [self._task(task) for task in run.helpers.values() if task.state not in FINISHED]
+            return [f"Run {run.name} is fetching its code.", *fetching]
+        stopping = [f"Run {run.name} is stopping, and ends when its teardowns have run."] if run.stop else []
+        if task_id is None:
+            tasks = [task for task in run.instances() if task.state not in (*FINISHED, TaskState.NONE)]
+        elif found := run.pinned.spec.outline.find(task_id):
+            wholes = [run.tasks[each] for each in run.pinned.spec.outline.tasks_in(found)]
+            tasks = [task for whole in wholes for task in whole.instances or [whole] if task.state not in FINISHED]
+        else:
+            tasks = []
+        more = [f"And {len(tasks) - _SHOWN:,} more."] if len(tasks) > _SHOWN else []
+        return [*stopping, *map(self._task, tasks[:_SHOWN]), *more]
+
+    def _dag(self, dag: Dag) -> list[str]:
+        if not dag.is_present:
+            return [f"Dag {dag.name} has been deleted. Only its history is left."]
+        if dag.problem or dag.current is None:
+            return [f"Dag {dag.name} starts no runs: {dag.problem or 'it is being loaded'}."]
+        spec, lines = dag.current.spec, []
+        if dag.is_paused:
+            lines.append(f"Dag {dag.name} is paused: only manual runs start.")
+        elif dag.next_run_at and dag.next_logical_date:
+            due = f"Its next run, for {dag.next_logical_date.isoformat()},"
+            if dag.next_run_at > self.now():
+                lines.append(f"{due} starts {self._when(dag.next_run_at)}.")
+            else:
+                lines.append(f"{due} is due, but {self._full(dag)}.")
+        elif spec.schedule:
+            lines.append("Its schedule has no more runs.")
+        elif not spec.assets:
+            lines.append(f"Dag {dag.name} has no schedule: it runs when it is triggered.")
+        if any(asset not in dag.updated_assets for asset in spec.assets):
+            lines.append(f"It waits for an update of {spec.describe_assets(dag.updated_assets)}.")
+        runs = sorted(run for run in self.registry.runs.values() if run.parent is dag and run.state not in ENDED)
+        for run in runs[:3]:
+            lines += [line if line.startswith("Run ") else f"{run.name}: {line}" for line in self._run(run)]
+        return lines
+
+    def _run(self, run: Run) -> list[str]:
+        return self.explain(run.namespace, run.dag, run.id)
+
+    def _task(self, task: TaskInstance) -> str:
+        return f"Task {task.label} {self._activity(task).rstrip('.')}."
+
+    def _activity(self, task: TaskInstance) -> str:
+        run = task.parent
+        if task.state == TaskState.NONE and run.flow:
+            awaited = _awaited(task)
+            named = ", ".join(f"{each.label} ({each.state})" for each in awaited[:_SHOWN])
+            more = f" and {len(awaited) - _SHOWN:,} more" if len(awaited) > _SHOWN else ""
+            return f"waits for its upstream {named}{more}, under the rule {task.spec.rule}"
+        if task.not_before is not None:
+            if task.state == TaskState.UP_FOR_RESCHEDULE:
+                return f"is a sensor that has not seen what it waits for. It pokes again {self._when(task.not_before)}"
+            return f"tries again {self._when(task.not_before)}, after {task.reason}: {task.message}"
+        if task.claim:
+            return f"waits for a slot: {self.slots.obstacle(task.claim) or 'others come first'}"
+        if task.state == TaskState.SCHEDULED and task.key in run.executing:
+            return "waits for its previous attempt to stop"
+        if task in run.held:
+            return "waits for the pods of stopped tasks to end"
+        if (
+            task.state == TaskState.SCHEDULED
+            and not task.message
+            and (gate := run.tasks.get(task.task_id))
+            and gate.message
+        ):
+            return f"is held: {gate.message}"
+        if task.state == TaskState.QUEUED:
+            return f"waits for its pod: {task.message or 'it is starting'}"
+        if task.state == TaskState.RUNNING:
+            return f"has been running for {format_duration(round(self.now() - (task.started_at or self.now())))}"
+        return f"is held: {task.message}" if task.message else "is about to start"
+
+    def _full(self, dag: Dag) -> str:
+        has_room = dag.current and len(dag.active) < dag.current.spec.max_active_runs
+        if has_room and (obstacle := self.load.limit_reached(dag.namespace)):
+            return obstacle
+        return f"the Dag has reached maxActiveRuns, with {len(dag.active)} in progress"
+
+    def _when(self, timestamp: float) -> str:
+        moment = datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="seconds")
+        return f"in {format_duration(max(round(timestamp - self.now()), 0))}, at {moment}"
+
+
+def _awaited(task: TaskInstance) -> list[TaskInstance]:
+    """The unfinished tasks that it depends on. In a group, those of its own item."""
+    run, graph = task.parent, task.parent.pinned.graph
+    names = dict.fromkeys(name for condition in graph.conditions[task.task_id] for name in condition.over)
+    found = (run.at((name, task.map_index if graph.are_peers(task.task_id, name) else -1)) for name in names)
+    return [each for each in found if each.state not in FINISHED]

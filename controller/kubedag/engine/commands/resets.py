@@ -1,0 +1,109 @@
+"""Carries out what a repair's plan resets, and moves the run to another version of its Dag where that is asked for."""
+
+from dataclasses import dataclass
+
+from kubedag.core.repairs import Plan
+from kubedag.core.snapshot import WHOLE, Instance, Snapshot
+from kubedag.core.states import FINISHED, TaskState
+from kubedag.engine.runs.code import CodePins
+from kubedag.engine.runs.expansion import Expansion
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.state.records import NO_ITEM, Run, TaskInstance
+from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
+from kubedag.engine.state.versions import Version
+from kubedag.store import deletions
+from kubedag.store.journal import Journal
+
+_CLEARED = "Cleared"
+
+
+def snapshot_under(run: Run, version: Version) -> tuple[Snapshot, set[str]]:
+    """The run as it would stand on that version, and the tasks that would then begin afresh."""
+    fresh = {task_id for task_id in version.tasks if not _is_kept(run, version, task_id)}
+    tasks = {
+        task_id: {WHOLE: Instance()} if task_id in fresh else run.tasks[task_id].snapshot() for task_id in version.tasks
+    }
+    for members in version.graph.members.values():
+        if kept := next((task_id for task_id in members if task_id not in fresh), None):
+            tasks |= {task_id: dict.fromkeys(tasks[kept], Instance()) for task_id in members if task_id in fresh}
+    return Snapshot(version.graph, tasks), fresh
+
+
+def _is_kept(run: Run, version: Version, task_id: str) -> bool:
+    """Instances cannot change the forEach that they belong to, and what is under way cannot change its kind."""
+    whole = run.tasks.get(task_id)
+    if whole is None or version.hash == run.version:
+        return whole is not None
+    old, new = (each.graph.mappings.get(task_id) for each in (run.pinned, version))
+    if (old and old.unit) != (new and new.unit):
+        return False
+    return not run.pinned.problem and (whole.state in FINISHED or whole.spec.kind == version.tasks[task_id].kind)
+
+
+@dataclass
+class Resets:
+    journal: Journal
+    runs: RunTransitions
+    tasks: TaskTransitions
+    halting: Halting
+    code: CodePins
+    expansion: Expansion
+
+    def apply(self, run: Run, version: Version, plan: Plan, takes_new_code: bool) -> None:
+        run.flow = None
+        if version.hash != run.version:
+            self._move_to(run, version)
+        if takes_new_code:
+            self.code.refresh(run)
+        self.runs.add_missing_tasks(run)
+        self._give_items_to_new_members(run)
+        for task_id, indexes in plan.reset.items():
+            whole = run.tasks[task_id]
+            if task_id in plan.collapsed or WHOLE in indexes:
+                self._reset_whole(whole)
+                continue
+            for index in indexes:
+                self._reset(whole.instances[index])
+            deletions.delete_xcoms(self.journal, run.id, task_id, indexes)
+
+    def _move_to(self, run: Run, version: Version) -> None:
+        for task_id, whole in list(run.tasks.items()):
+            if task_id not in version.tasks or not _is_kept(run, version, task_id):
+                self._reset_whole(whole)
+            if task_id in version.tasks:
+                for task in [whole, *whole.instances]:
+                    task.spec = version.tasks[task_id]
+            else:
+                run.last_attempts[task_id] = whole.attempt
+                del run.tasks[task_id]
+                self.journal.forget(whole)
+                deletions.delete_task(self.journal, run.id, task_id)
+        run.pinned = version
+
+    def _give_items_to_new_members(self, run: Run) -> None:
+        """A task that the new version adds to a group joins the items that the group has."""
+        for members in run.pinned.graph.members.values():
+            wholes = [run.tasks[task_id] for task_id in members]
+            expanded = [whole.instances for whole in wholes if whole.instances]
+            for whole in wholes if expanded else ():
+                if not whole.instances:
+                    model = min(expanded, key=lambda instances: instances[0].item is NO_ITEM)
+                    self.expansion.give_items(whole, [each.item for each in model])
+
+    def _reset_whole(self, whole: TaskInstance) -> None:
+        if whole.state == TaskState.NONE and not (whole.attempt or whole.instances):
+            return
+        for task in whole.instances:
+            self.halting.halt(task, _CLEARED)
+            self.tasks.reset(task)
+            self.journal.forget(task)
+            whole.attempt, whole.tries = max(whole.attempt, task.attempt), max(whole.tries, task.tries)
+        if whole.instances:
+            deletions.delete_instances(self.journal, whole.run, whole.task_id)
+        whole.instances, whole.width, whole.unfinished, whole.has_new_result = (), None, 0, False
+        self._reset(whole)
+        deletions.delete_xcoms(self.journal, whole.run, whole.task_id)
+
+    def _reset(self, task: TaskInstance) -> None:
+        self.halting.halt(task, _CLEARED)
+        self.tasks.reset(task)

@@ -1,0 +1,1 @@
+"""Rebuilds memory, keeps a fault to its own run, and keeps the database bounded."""

@@ -1,0 +1,1 @@
+"""Brings runs and their tasks to what their state calls for."""

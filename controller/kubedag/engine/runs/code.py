@@ -1,0 +1,103 @@
+"""Pins a run to its code before any of its tasks starts. Archives are kept in SQL, where no edit can reach them."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import orjson
+
+from kubedag.core.states import FINISHED, Cause, Role, TaskState
+from kubedag.engine.attempts.errors import failure_from
+from kubedag.engine.ports.runtime import Refused, Runtime
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import Run, Stop, TaskInstance
+from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
+from kubedag.resources.values import Json
+from kubedag.store import tables, xcoms
+from kubedag.store.journal import Journal
+
+# An archive in use is written again this often, which keeps retention away from it.
+REFRESH_SECONDS = 3600
+
+
+@dataclass
+class CodePins:
+    journal: Journal
+    reader: Reader
+    runtime: Runtime
+    runs: RunTransitions
+    tasks: TaskTransitions
+    dirty: Dirty
+    background: Background
+    halting: Halting
+    _saved_at: dict[tuple[str, str], float] = field(default_factory=dict)
+
+    def pin(self, run: Run) -> bool:
+        """Whether the run has its code. If not, it is marked dirty when there is news."""
+        if run.code is not None and not run.code.get("stale"):
+            return True
+        if run.pending is None and (run.fetch is None or run.fetch.state in FINISHED):
+            fetch, run.fetch = run.fetch, None
+            run.wait_on(self.background.spawn(self._adopt(fetch) if fetch else self._read(run), run))
+        return False
+
+    def give_up(self, run: Run) -> None:
+        run.wait_on(None)
+        fetch, run.fetch = run.fetch, None
+        if fetch and fetch.state not in FINISHED:
+            self.halting.halt(fetch, "Cancelled")
+            self.tasks.finish(fetch, TaskState.SKIPPED, "Cancelled", cause=Cause.STOP)
+
+    def refresh(self, run: Run) -> None:
+        """The run is to take its code anew. Until it has, the old archive stays in use."""
+        self.give_up(run)
+        run.code = None if run.code is None else run.code | {"stale": True}
+
+    def keep(self, namespace: str, archive: bytes) -> str:
+        if len(archive) > MAX_ARCHIVE_BYTES:
+            message = f"the code is over {MAX_ARCHIVE_BYTES >> 20} MiB. Put large files in the image"
+            raise Refused("CodeTooLarge", message)
+        digest, now = hashlib.sha256(archive).hexdigest(), self.tasks.now()
+        if self._saved_at.get((namespace, digest), 0) < now - REFRESH_SECONDS:
+            self._saved_at = {key: at for key, at in self._saved_at.items() if at >= now - REFRESH_SECONDS}
+            self._saved_at[namespace, digest] = now
+            row = {"namespace": namespace, "digest": digest, "used_at": now, "data": archive}
+            self.journal.put(tables.archives, row)
+        return digest
+
+    async def _read(self, run: Run) -> None:
+        code = run.pinned.spec.code
+        # Also the brake on a catchup of runs that need no pod: none goes on before the store has it.
+        await self.journal.committed()
+        try:
+            found = await self.runtime.read_code(run.ref, code)
+            pin = {"archive": self.keep(run.namespace, found)} if isinstance(found, bytes) else {"path": found}
+        except Exception as error:
+            self._fail(run, failure_from(error).message)
+            return
+        if found is None and code and code.git:
+            run.pending, run.fetch = None, self.tasks.add_helper(run, ":code", run.pinned.code_fetch, Role.CODE)
+        else:
+            self._go_on(run, pin if found else {})
+
+    async def _adopt(self, fetch: TaskInstance) -> None:
+        run = fetch.parent
+        if fetch.state != TaskState.SUCCESS:
+            self._fail(run, f"fetching the code failed: {fetch.message}")
+            return
+        pin = orjson.loads(await self.reader.ask(xcoms.pull, run.id, fetch.task_id, xcoms.RESULT))
+        if isinstance(pin, dict) and isinstance(pin.get("archive"), str):
+            self._go_on(run, {"archive": pin["archive"], "commit": str(pin.get("commit"))})
+        else:
+            self._fail(run, "fetching the code gave no archive")
+
+    def _fail(self, run: Run, why: str) -> None:
+        self.runs.request_stop(run, Stop("CodeUnavailable", why))
+
+    def _go_on(self, run: Run, pin: Json) -> None:
+        run.code, run.pending = pin, None
+        self.journal.save(run)
+        self.dirty.run(run)

@@ -1,0 +1,155 @@
+"""Makes runs: for the schedule, and for whoever asks through a DagRun, the API or a task of another Dag."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import orjson
+
+from kubedag.core.names import digest, slug
+from kubedag.core.states import RunType
+from kubedag.core.timetable import RunTimes
+from kubedag.engine.errors import Conflict
+from kubedag.engine.state.load import MAX_QUEUED, Load
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import Dag, Run, TaskInstance, parse_times
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import RunTransitions, recount
+from kubedag.engine.state.versions import Version
+from kubedag.engine.state.views import Publisher
+from kubedag.resources.values import Json, parse_moment
+from kubedag.store import lookups
+from kubedag.store.store import Store
+
+MAX_CONF = 256 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class RunRequest:
+    namespace: str
+    dag: str
+    conf: Json
+    logical_date: str | None = None
+    name: str | None = None
+    uid: str | None = None  # of the DagRun that asks
+    run_id: str | None = None
+    parent: Run | None = None
+
+
+@dataclass
+class RunFactory:
+    store: Store
+    reader: Reader
+    registry: Registry
+    load: Load
+    publisher: Publisher
+    transitions: RunTransitions
+    timers: Timers
+    _asking: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
+
+    def create(
+        self,
+        dag: Dag,
+        version: Version,
+        run_type: RunType,
+        times: RunTimes,
+        name: str | None = None,
+        run_id: str | None = None,
+        **fields: Any,
+    ) -> Run:
+        """A queued run. `fields` are further ones of Run."""
+        number, now = self.store.new_run_id(), self.timers.now()
+        run = Run(
+            dag,
+            version,
+            number,
+            name or self._name(dag.name, f"{times.logical_date:%Y%m%d-%H%M}", number, now),
+            run_id or f"{run_type}__{times.run_after.isoformat()}",
+            run_type,
+            times.logical_date,
+            times.data_interval_start,
+            times.data_interval_end,
+            times.run_after,
+            now,
+            **fields,
+        )
+        recount(run)
+        self.transitions.open(run)
+        self.publisher.save_run(run)
+        return run
+
+    def request(self, request: RunRequest) -> Run:
+        """A manual run. Raises Conflict."""
+        namespace, parent = request.namespace, request.parent
+        dag, version = self.registry.runnable(namespace, request.dag)
+        assert dag.timetable
+        if self.load.shares[namespace].is_queue_full:
+            raise Conflict("TooManyRuns", f"namespace {namespace} has reached the limit of {MAX_QUEUED:,} queued runs")
+        check_conf(request.conf, version)
+        now = self.timers.moment()
+        if request.logical_date:
+            try:
+                times = dag.timetable.manual(parse_moment(request.logical_date.strip(), version.spec.timezone))
+            except ValueError as error:
+                raise Conflict("InvalidSpec", f"logicalDate: {error}") from error
+        elif parent and not parent.pinned.spec.has_airflow_rules:
+            times = parse_times(parent.times)
+        else:
+            times = dag.timetable.manual(now)
+        return self.create(
+            dag,
+            version,
+            RunType.MANUAL,
+            replace(times, run_after=now),
+            request.name,
+            request.run_id,
+            conf=request.conf,
+            uid=request.uid,
+            has_dag_run=request.uid is not None,
+            parent_run=parent.id if parent else None,
+        )
+
+    async def request_once(self, request: RunRequest) -> Run | lookups.Stored:
+        """The run that has the request's name, which is made only if there is none."""
+        assert request.name
+        key = (request.namespace, request.name)
+        while asking := self._asking.get(key):  # two that ask at once must not both find nothing
+            await asking.wait()
+        self._asking[key] = asyncio.Event()
+        try:
+            return await self.find(*key, request.uid) or self.request(request)
+        finally:
+            self._asking.pop(key).set()
+
+    async def find(self, namespace: str, name: str, uid: str | None = None) -> Run | lookups.Stored | None:
+        """The latest run of that name, or the one that the DagRun with that UID asked for."""
+        if held := self._held(namespace, name, uid):
+            return held
+        row = await self.reader.ask_for(namespace, lookups.run_named, namespace, name, uid)
+        return self._held(namespace, name, uid) or row
+
+    def name_for_child(self, task: TaskInstance, dag: str, *request: object) -> str:
+        """One name for each try of the task, however often a restart or a lost answer makes it ask."""
+        parent = task.parent
+        return self._name(dag, "by", parent.id, parent.created_at, task.key, task.tries, *request)
+
+    def _name(self, dag: str, middle: str, *identity: object) -> str:
+        return f"{slug(dag, 36)}-{middle}-{digest(self.store.id, dag, *identity, size=21 - len(middle))}"
+
+    def _held(self, namespace: str, name: str, uid: str | None) -> Run | None:
+        run = self.registry.runs_by_name.get((namespace, name))
+        return run if run and uid in (None, run.uid) else None
+
+
+def check_conf(conf: Json, version: Version) -> None:
+    try:
+        size = len(orjson.dumps({"context": {"params": conf}}))
+    except orjson.JSONEncodeError as error:
+        raise Conflict("InvalidSpec", f"conf cannot be stored: {error}") from error
+    if size > MAX_CONF:
+        raise Conflict("InvalidSpec", f"conf is over {MAX_CONF >> 10} KiB. Pass a reference to the data")
+    if conf and (slip := version.params.find_slip(conf)):
+        key, name = slip
+        fix = f'Did you mean "{name}"? If not, declare "{key}" in the Dag\'s params'
+        raise Conflict("InvalidSpec", f'conf has "{key}", which is not a param of the Dag. {fix}')

@@ -1,0 +1,77 @@
+"""Gives a forEach task, or all tasks of a forEach group, one instance for each item."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kubedag.core.states import FINISHED, Cause, TaskState
+from kubedag.engine.ports.runtime import Refused
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.runs.items import ItemReader, checked_size
+from kubedag.engine.state.load import MAX_LOAD, Load, load_of
+from kubedag.engine.state.records import NO_ITEM, TaskInstance
+from kubedag.engine.state.transitions import TaskTransitions
+from kubedag.store.journal import Journal
+
+
+@dataclass
+class Expansion:
+    journal: Journal
+    load: Load
+    transitions: TaskTransitions
+    halting: Halting
+    items: ItemReader
+
+    async def expand(self, whole: TaskInstance) -> None:
+        """For a group, `whole` is the first of its tasks to be ready. Raises Refused."""
+        async with self._turn(whole):
+            # The XComs that it reads are then in the store, and so are the instances of the forEach before it.
+            await self.journal.committed()
+            assert whole.spec.for_each is not None
+            self._expand(whole, await self.items.read(whole, whole.spec.for_each))
+
+    def give_items(self, whole: TaskInstance, items: Sequence[Any]) -> None:
+        # Attempts and tries go on from those of any instances that a clear has removed.
+        counts = {"attempt": whole.attempt, "tries": whole.tries - (whole.state == TaskState.SCHEDULED)}
+        if whole.spec.traits.is_from_airflow_file:  # Airflow resolves its own arguments
+            items = [NO_ITEM] * len(items)
+        instances = [
+            TaskInstance(whole.parent, whole.spec, whole.task_id, index, item=item, **counts)  # type: ignore[arg-type]
+            for index, item in enumerate(items)
+        ]
+        self.transitions.expand(whole, instances)
+
+    def _expand(self, whole: TaskInstance, items: list[Any]) -> None:
+        run, graph = whole.parent, whole.parent.pinned.graph
+        unit = graph.mappings[whole.task_id].unit
+        members = [run.tasks[task_id] for task_id in graph.members[unit]]
+        size = checked_size(items)
+        if not self.load.grow(run, sum(load_of(each.spec, len(items), size) for each in members)):
+            message = f"forEach would take the run past its limit of {MAX_LOAD:,} tasks. Batch them"
+            raise Refused("TooManyItems", message)
+        for each in members:
+            self.halting.halt(each, "Expanded")
+            if items:
+                self.give_items(each, items)
+            elif each.state not in FINISHED:
+                each.width = 0
+                self.transitions.finish(each, TaskState.SKIPPED, "NoItems", "forEach has no items", Cause.RULE)
+        if items and run.flow:
+            run.flow.expand(unit, len(items))
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, task: TaskInstance) -> AsyncIterator[None]:
+        """One forEach of a namespace at a time holds items that have not been counted yet."""
+        run = task.parent
+        share = self.load.shares[run.namespace]
+        while True:
+            async with share.growing:
+                if share.is_full:
+                    share.over_limit = share.over_limit or run
+                if not share.is_full or share.over_limit is run:
+                    self.transitions.show_wait(task, "")
+                    yield
+                    return
+            self.transitions.show_wait(task, self.load.limit_reached(run.namespace) or "")
+            await share.freed.wait()

@@ -1,0 +1,148 @@
+"""Brings a run to what its state calls for: follows its graph or carries out its stop, ends it, and closes it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from kubedag.core.flow import Flow
+from kubedag.core.states import ENDED, FINISHED, RunState
+from kubedag.core.stops import plan_stop
+from kubedag.engine.attempts.live import RESTART_GRACE
+from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.runs.code import CodePins
+from kubedag.engine.runs.endings import UNREADABLE, ending_of, failures_after_stop
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.runs.hooks import Hooks
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.load import Load
+from kubedag.engine.state.records import Run, Stop
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
+from kubedag.resources.values import format_duration
+from kubedag.store.journal import Journal
+
+
+@dataclass
+class RunReconciler:
+    journal: Journal
+    runtime: Runtime
+    registry: Registry
+    load: Load
+    runs: RunTransitions
+    tasks: TaskTransitions
+    dirty: Dirty
+    timers: Timers
+    background: Background
+    halting: Halting
+    code: CodePins
+    hooks: Hooks
+
+    def reconcile(self, run: Run) -> None:
+        """After it has changed a task, it comes back once the tasks have been looked at. Only then does the run end."""
+        if not run.is_open:
+            return
+        if run.state in ENDED:
+            self._close_if_done(run)
+        elif run.flow:
+            self._follow(run, run.flow)
+        elif run.stop:
+            self._stop(run, run.stop)
+        elif run.state == RunState.RUNNING and self.registry.is_started:
+            self._take_up(run)
+
+    def _take_up(self, run: Run) -> None:
+        """Goes on from its tasks' states: when it starts, after a restart, and after a repair."""
+        self.load.weigh(run)
+        if why := run.quarantine or run.pinned.problem:
+            self.runs.request_stop(run, Stop(UNREADABLE, why, force=True))
+            return
+        self._set_deadline(run)
+        if self.code.pin(run):
+            self._build_flow(run)
+
+    def _build_flow(self, run: Run) -> None:
+        run.flow = Flow(run.pinned.graph, run.snapshot().tasks)
+        for task in run.instances():
+            if task.is_idle:
+                self.dirty.task(task)
+        self._follow(run, run.flow)
+
+    def _follow(self, run: Run, flow: Flow) -> None:
+        step = flow.advance()
+        for key, state in step.settled:
+            self.tasks.settle(run.at(key), state)
+        for key in step.ready:
+            self.tasks.schedule(run.at(key))
+        if verdict := flow.verdict:
+            if step.settled:
+                self.dirty.run(run)
+            else:
+                self._end(run, verdict)
+
+    def _stop(self, run: Run, stop: Stop) -> None:
+        self._cancel_deadline(run)
+        self.runs.add_missing_tasks(run)
+        self.code.give_up(run)
+        can_run = run.code is not None and not (run.quarantine or run.pinned.problem)
+        plan = plan_stop(run.snapshot(), stop.state, force=stop.force or not can_run)
+        for key, ending in plan.items():
+            self.halting.halt(run.at(key), stop.reason)
+            self.tasks.finish(run.at(key), ending.state, stop.reason, stop.message, ending.cause)
+        if plan:
+            return
+        if all(task.state in FINISHED for task in run.instances()):
+            self._end(run, stop.state)
+        elif self.registry.is_started:  # only teardowns are left, and they do not queue behind other runs
+            if run.state == RunState.QUEUED:
+                self.runs.start(run)
+            self.runs.show_progress(run)
+            self._build_flow(run)
+
+    def _end(self, run: Run, verdict: RunState) -> None:
+        stop = run.stop
+        self._cancel_deadline(run)
+        for whole in run.tasks.values():
+            whole.wait_on(None)
+        if stop:
+            self.runs.end(run, stop.state, stop.reason, stop.message + failures_after_stop(run))
+        else:
+            self.runs.end(run, verdict, *ending_of(run, verdict))
+        self.journal.hurry()
+        if stop is None or stop.runs_hooks:
+            self.hooks.after_run(run)
+
+    def _set_deadline(self, run: Run) -> None:
+        """A repair gives a run that had ended its whole time again."""
+        self._cancel_deadline(run)
+        since, restart = run.resumed_at or run.started_at, self.registry.started_at
+        if (limit := run.pinned.spec.run_timeout) and since is not None:
+            stop = Stop("RunTimeout", f"the run took longer than {format_duration(limit)}")
+            deadline = max(since + limit, restart + RESTART_GRACE if since < restart else 0)
+            run.deadline = self.timers.at(deadline, partial(self.runs.request_stop, run, stop))
+
+    @staticmethod
+    def _cancel_deadline(run: Run) -> None:
+        if run.deadline:
+            run.deadline.cancel()
+
+    def _close_if_done(self, run: Run) -> None:
+        if self.registry.is_started and not (run.busy_helpers or run.attempts or run.closing):
+            run.closing = self.background.spawn(self._close(run), None)
+
+    async def _close(self, run: Run) -> None:
+        await self.journal.committed()
+        if run.busy_helpers:  # that commit has failed the run, and its hooks must run first
+            run.closing = None
+            return
+        workspace, has_succeeded = run.pinned.spec.workspace, run.state == RunState.SUCCESS
+        is_own_workspace = workspace is not None and not workspace.claim
+        try:
+            await self.runtime.close_run(run.ref, workspace, has_succeeded)
+        except Exception as error:
+            self.dirty.error(run, error)
+        if workspace and is_own_workspace and not has_succeeded:
+            run.workspace_until = self.timers.now() + workspace.keep
+        self.runs.close(run)
+        if not self.registry.runs:
+            self.journal.hurry()

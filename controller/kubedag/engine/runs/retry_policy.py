@@ -1,0 +1,104 @@
+"""What an outcome means for its task: retries, sensors, branches and short circuits. No I/O."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from kubedag.core.states import TaskState
+from kubedag.engine.ports.runtime import Outcome, Verdict
+from kubedag.engine.state.records import TaskInstance
+from kubedag.resources.task import Task
+from kubedag.resources.values import format_duration
+
+MAX_FALSE_STARTS = 5
+SHORTEST_PAUSE = 1  # seconds between pokes, and between the tries of a task that no slot holds back
+_FALSE_WORDS = frozenset({"", "0", "false", "no", "null", "none"})
+
+
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    state: TaskState
+    reason: str = ""
+    message: str = ""
+    not_before: float | None = None
+    skips: Collection[str] = ()
+
+
+def next_step(task: TaskInstance, outcome: Outcome, now: float) -> NextStep:
+    if outcome.verdict == Verdict.NOT_STARTED and task.false_starts < MAX_FALSE_STARTS:
+        return NextStep(TaskState.SCHEDULED, outcome.reason, outcome.message, now + 2**task.false_starts - 1)
+    try:
+        if _is_still_waiting(task, outcome):
+            return _poke_again(task, outcome, now)
+    except RecursionError:
+        return _failure(task, "BadXCom", "the result is nested too deeply", now)
+    if outcome.verdict == Verdict.SKIPPED:
+        return NextStep(TaskState.SKIPPED, outcome.reason, outcome.message)
+    if outcome.verdict != Verdict.SUCCESS:
+        return _failure(task, outcome.reason, outcome.message, now, outcome.may_retry)
+    try:
+        return NextStep(TaskState.SUCCESS, skips=_skips(task, outcome))
+    except (ValueError, RecursionError) as error:
+        return _failure(task, "BadBranch", str(error), now)
+
+
+def retry_delay(spec: Task, failures: int) -> float:
+    """The pause after a failure that follows this many earlier ones."""
+    if not spec.retry_backoff:
+        return spec.retry_delay
+    factor = 2.0 if spec.retry_backoff is True else spec.retry_backoff
+    return float(min(spec.retry_delay * factor ** min(failures, 100), spec.max_retry_delay))
+
+
+def sensor_timed_out(spec: Task, limit: float) -> Outcome:
+    verdict = Verdict.SKIPPED if spec.sensor and spec.sensor.soft_fail else Verdict.FAILED
+    return Outcome(verdict, "SensorTimeout", f"still waiting after {format_duration(limit)}", may_retry=False)
+
+
+def _failure(task: TaskInstance, reason: str, message: str, now: float, may_retry: bool = True) -> NextStep:
+    if may_retry and task.failures < task.spec.retries:
+        pause = max(retry_delay(task.spec, task.failures), SHORTEST_PAUSE if not task.spec.traits.has_pod else 0)
+        return NextStep(TaskState.UP_FOR_RETRY, reason, message, now + pause)
+    return NextStep(TaskState.FAILED, reason, message)
+
+
+def _is_still_waiting(task: TaskInstance, outcome: Outcome) -> bool:
+    if outcome.verdict == Verdict.NOT_YET:
+        return True
+    if task.spec.sensor is None:
+        return False
+    if task.spec.traits.is_judged_by_exit_code:
+        return outcome.verdict == Verdict.FAILED and outcome.reason == "Error"
+    return task.spec.traits.is_judged_by_result and outcome.verdict == Verdict.SUCCESS and not _result(outcome)
+
+
+def _poke_again(task: TaskInstance, outcome: Outcome, now: float) -> NextStep:
+    sensor = task.spec.sensor
+    again_at = max(outcome.again_at or now + (sensor.interval if sensor else 60), now + SHORTEST_PAUSE)
+    if sensor:
+        deadline = (task.started_at or now) + sensor.timeout
+        if now >= deadline:
+            ending = sensor_timed_out(task.spec, sensor.timeout)
+            return NextStep(TaskState(ending.verdict.value), ending.reason, ending.message)
+        again_at = min(again_at, deadline)
+    return NextStep(TaskState.UP_FOR_RESCHEDULE, "NotYet", outcome.message, again_at)
+
+
+def _skips(task: TaskInstance, outcome: Outcome) -> Collection[str]:
+    graph = task.parent.pinned.graph
+    if task.spec.branch:
+        choice = _result(outcome)
+        if task.spec.traits.prints_result and isinstance(choice, str):
+            choice = json.loads(choice) if choice.startswith("[") else choice.strip() or None
+        return graph.branch_skips(task.task_id, choice)
+    if task.spec.short_circuit:
+        value = _result(outcome)
+        is_printed = task.spec.traits.prints_result and isinstance(value, str)
+        is_false = value.strip().lower() in _FALSE_WORDS if is_printed else not value
+        return graph.short_circuit_skips(task.task_id) if is_false else ()
+    return [task_id for task_id in outcome.skips if task_id in graph.upstream]
+
+
+def _result(outcome: Outcome) -> Any:
+    return json.loads(outcome.xcoms.get("return_value", b"null"))

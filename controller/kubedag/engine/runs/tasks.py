@@ -1,0 +1,155 @@
+"""Sets going what a task's state calls for. Whatever it does, a restart can take up from the saved state."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from kubedag.core.states import FINISHED, TaskState
+from kubedag.engine.attempts.dispatch import Dispatcher
+from kubedag.engine.attempts.errors import failure_from
+from kubedag.engine.ports.runtime import Outcome
+from kubedag.engine.runs.expansion import Expansion
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.runs.hooks import Hooks
+from kubedag.engine.runs.outlets import Outlets
+from kubedag.engine.runs.retry_policy import next_step
+from kubedag.engine.runs.waits import Waits
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.records import TaskInstance
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import TaskTransitions
+from kubedag.store import deletions, tables
+from kubedag.store.journal import Journal
+
+
+@dataclass
+class TaskReconciler:
+    journal: Journal
+    registry: Registry
+    transitions: TaskTransitions
+    dirty: Dirty
+    timers: Timers
+    background: Background
+    dispatcher: Dispatcher
+    halting: Halting
+    expansion: Expansion
+    waits: Waits
+    hooks: Hooks
+    outlets: Outlets
+
+    def reconcile(self, task: TaskInstance) -> None:
+        if task.instances:
+            self._sum_up(task)
+        elif outcome := task.outcome:
+            task.outcome = None
+            self._conclude(task, outcome)
+        elif task.is_idle and self.registry.is_started and (task.parent.flow or task.is_helper):
+            self._advance(task)
+
+    def _advance(self, task: TaskInstance) -> None:
+        if task.not_before is not None:
+            if task.not_before > self.timers.now():
+                task.wait_on(self.timers.at(task.not_before, partial(self._wake, task)))
+                return
+            self._end_pause(task)
+        if task.state == TaskState.DEFERRED:
+            self._work_on(task, self._wait)
+        elif not self._is_held(task):
+            self._begin(task)
+
+    def _end_pause(self, task: TaskInstance) -> None:
+        if task.state == TaskState.UP_FOR_RETRY:
+            deletions.delete_xcoms(self.journal, task.run, task.task_id, [task.map_index])
+            self.transitions.schedule(task)
+        else:
+            self.transitions.resume(task)
+
+    def _is_held(self, task: TaskInstance) -> bool:
+        """Whatever holds it brings it back here."""
+        run = task.parent
+        if task.spec.depends_on_past and not task.has_started and not run.stop:
+            whole = run.tasks[task.task_id]
+            if not whole.is_past_done:
+                if whole.pending is None:
+                    self._work_on(whole, self._wait_for_past)
+                return True
+        # A teardown must not take away what a stopped task still uses, nor a setup race a stopped teardown.
+        if task.spec.role and not all(attempt.counts for attempt in run.executing.values()):
+            run.held[task] = None
+            return True
+        return task.key in run.executing
+
+    def _begin(self, task: TaskInstance) -> None:
+        traits = task.spec.traits
+        if task.map_index < 0 and task.spec.for_each is not None:
+            self._work_on(task, self.expansion.expand)
+        elif traits.has_pod:
+            self.dispatcher.request(task)
+        elif traits.waits:
+            self.transitions.defer(task)
+            self._work_on(task, self._wait)
+        else:
+            task.started_at = self.timers.now()
+            self._finish(task, TaskState.SUCCESS)
+
+    def _conclude(self, task: TaskInstance, outcome: Outcome) -> None:
+        """The task's current try or poke has ended, in a pod or without one."""
+        if task.state == TaskState.SCHEDULED:  # its items could not be had, which no retry would change
+            self._finish(task, TaskState.FAILED, outcome.reason, outcome.message)
+            return
+        step = next_step(task, outcome, self.timers.now())
+        if step.state in FINISHED or step.state == TaskState.UP_FOR_RETRY:
+            for key, value in outcome.xcoms.items():
+                row = {"run": task.run, "task_id": task.task_id, "key": key, "map_index": task.map_index}
+                self.journal.put(tables.xcoms, row | {"value": value})
+        if step.state in FINISHED:
+            task.skips = tuple(sorted(step.skips))
+            task.failures += step.state == TaskState.FAILED
+            self._finish(task, step.state, step.reason, step.message, outcome.ended_cleanly)
+        else:
+            self.transitions.pause(task, step.state, step.reason, step.message, step.not_before)
+            self.hooks.after_task(task, outcome.ended_cleanly)
+
+    def _finish(
+        self, task: TaskInstance, state: TaskState, reason: str = "", message: str = "", ended_cleanly: bool = False
+    ) -> None:
+        if task.child:
+            self.halting.stop_child(task, f"ended as {state}")
+        self.transitions.finish(task, state, reason, message)
+        self.hooks.after_task(task, ended_cleanly)
+        if task.map_index < 0:
+            self.outlets.after_task(task)
+
+    def _sum_up(self, whole: TaskInstance) -> None:
+        self.transitions.sum_up(whole)
+        if whole.state in FINISHED and whole.has_new_result:
+            whole.has_new_result = False
+            self.outlets.after_task(whole)
+
+    async def _wait(self, task: TaskInstance) -> None:
+        task.outcome = await self.waits.run(task)
+
+    async def _wait_for_past(self, whole: TaskInstance) -> None:
+        await self.waits.wait_for_past(whole)
+        whole.is_past_done = True
+        for task in whole.instances:
+            self.dirty.task(task)
+
+    def _work_on(self, task: TaskInstance, work: Callable[[TaskInstance], Coroutine[Any, Any, None]]) -> None:
+        async def guarded() -> None:
+            try:
+                await work(task)
+            except Exception as error:
+                if task.instances:
+                    raise
+                task.outcome = failure_from(error)
+            self._wake(task)
+
+        task.wait_on(self.background.spawn(guarded(), task.parent))
+
+    def _wake(self, task: TaskInstance) -> None:
+        task.pending = None
+        self.dirty.task(task)

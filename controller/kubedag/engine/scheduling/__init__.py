@@ -1,0 +1,1 @@
+"""Which Dags exist, and when each gets a run."""

@@ -1,0 +1,73 @@
+"""Decides whether a Dag may start another run, and starts its queued runs when it may."""
+
+import asyncio
+import heapq
+from dataclasses import dataclass, field
+
+from kubedag.core.states import RunState, RunType
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.load import Load
+from kubedag.engine.state.records import Dag, Run
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import RunTransitions
+from kubedag.engine.state.versions import Version
+
+
+@dataclass
+class Admission:
+    load: Load
+    transitions: RunTransitions
+    dirty: Dirty
+    timers: Timers
+    background: Background
+    _waiting: dict[str, dict[Dag, None]] = field(default_factory=dict)  # by namespace, in turn
+
+    def start_queued(self, dag: Dag) -> None:
+        while dag.queued:
+            run = dag.queued[0]
+            is_waiting = run.state == RunState.QUEUED and run.stop is None
+            if is_waiting and not self._may_start(run):
+                return
+            heapq.heappop(dag.queued)
+            if is_waiting:
+                self.transitions.start(run)
+
+    def admits(self, dag: Dag, fallback: Version | None = None) -> bool:
+        """If not, the Dag is marked dirty when that may have changed."""
+        version = dag.current or fallback
+        if version is None or len(dag.active) >= version.spec.max_active_runs:
+            return False
+        if self.load.limit_reached(dag.namespace) is None:
+            return True
+        if dag.namespace not in self._waiting:
+            self._waiting[dag.namespace] = {}
+            self.background.spawn(self._give_turns(dag.namespace), None)
+        self._waiting[dag.namespace].setdefault(dag)
+        return False
+
+    async def until_a_run_may_start(self, namespace: str) -> None:
+        share = self.load.shares[namespace]
+        while self.load.limit_reached(namespace):
+            if share.is_full:
+                await share.freed.wait()
+            else:
+                await self.timers.sleep_until(self.load.next_start(namespace))
+
+    def _may_start(self, run: Run) -> bool:
+        dag = run.parent
+        if self.admits(dag, run.pinned):
+            return True
+        # Later runs that depend on this one's past would otherwise hold its slot for ever.
+        is_awaited = run.run_type != RunType.MANUAL and all(run < other for other in dag.active)
+        return is_awaited and run.pinned.depends_on_past
+
+    async def _give_turns(self, namespace: str) -> None:
+        waiting = self._waiting[namespace]
+        while waiting:
+            await self.until_a_run_may_start(namespace)
+            dag = next(iter(waiting))
+            del waiting[dag]
+            self.dirty.dag(dag)
+            await asyncio.sleep(0)  # the loop now starts its runs, which may use the allowance up again
+        del self._waiting[namespace]

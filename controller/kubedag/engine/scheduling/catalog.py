@@ -1,0 +1,147 @@
+"""The Dags that the engine knows, their versions, and whether each may start runs."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import orjson
+
+from kubedag.core.slots import Slots
+from kubedag.core.spec import timetable_of
+from kubedag.core.timetable import RunTimes
+from kubedag.engine.ports.observer import Mirror
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.records import Dag, TaskInstance
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.versions import Version
+from kubedag.engine.state.views import Publisher
+from kubedag.engine.state.wakeups import Topic, Wakeups
+from kubedag.resources.checks import check_dag
+from kubedag.resources.values import GROUP
+from kubedag.store import tables
+from kubedag.store.journal import Journal
+from kubedag.store.store import Store
+
+DELETED_DAG_AGE = 30 * 86400
+_PROBLEMS_SHOWN = 5
+
+
+@dataclass
+class Catalog:
+    store: Store
+    journal: Journal
+    registry: Registry
+    slots: Slots[TaskInstance]
+    publisher: Publisher
+    wakeups: Wakeups
+    dirty: Dirty
+    now: Callable[[], float]
+
+    def apply(
+        self,
+        namespace: str,
+        name: str,
+        raw_spec: object,
+        paused: bool | None,
+        mirror: Mirror | None,
+        accept_store: bool,
+    ) -> None:
+        dag = self.registry.dag_named(namespace, name, self.now())
+        stall = None if accept_store else self._mismatch(dag, mirror)
+        version = _version_hash(raw_spec)
+        if dag.applied == (applied := (version, paused, stall)) and not self._is_behind(dag, mirror):
+            return
+        dag.applied = applied
+        self.registry.unlist_dag(dag)
+        dag.is_present, dag.forget_at = True, None
+        problem = self._load(dag, version, raw_spec)
+        dag.problem_reason, dag.problem = stall or problem or (None, None)
+        dag.stale_mirror = mirror if stall else None
+        if not stall and mirror and mirror.cursor and self._is_behind(dag, mirror):
+            self._skip_to(dag, mirror.cursor)
+        dag.is_paused = bool(dag.current and dag.current.spec.paused) if paused is None else paused
+        self.registry.list_dag(dag)
+        self.dirty.dag(dag)
+        self.publisher.save_dag(dag)
+        self.wakeups.wake(Topic(namespace))
+        self.journal.hurry()
+
+    def remove(self, namespace: str, name: str) -> None:
+        dag = self.registry.dags.get((namespace, name))
+        if dag and dag.is_present:
+            self.registry.unlist_dag(dag)
+            self._forget_later(dag)
+            dag.is_present, dag.applied, dag.current, dag.timetable = False, (), None, None
+            self.dirty.dag(dag)
+            self.publisher.save_dag(dag)
+
+    def stall(self, dag: Dag, reason: str, message: str) -> None:
+        """It starts no runs until it is edited, or the controller restarts."""
+        dag.problem_reason, dag.problem = reason, message
+        dag.next_run_at = dag.next_logical_date = None
+        self.publisher.save_dag(dag)
+
+    def add_hidden(self, namespace: str, name: str, version: Version) -> Dag:
+        """A Dag that is never present, for runs of the controller's own."""
+        dag = self.registry.dag_named(namespace, name, self.now())
+        dag.version, dag.current = version.hash, version
+        self._forget_later(dag)
+        self.journal.save(dag)
+        return dag
+
+    def _forget_later(self, dag: Dag) -> None:
+        max_age = dag.current.spec.history.max_age if dag.current else None
+        dag.forget_at = self.now() + (DELETED_DAG_AGE if max_age is None else min(max_age, DELETED_DAG_AGE))
+
+    def _load(self, dag: Dag, version: str, raw_spec: object) -> tuple[str, str] | None:
+        if dag.current and dag.version == version:
+            return None
+        spec, problems = check_dag(raw_spec)
+        if spec is None:
+            errors = [problem for problem in problems if not problem.is_warning]
+            more = [f"and {len(errors) - _PROBLEMS_SHOWN} more"] if len(errors) > _PROBLEMS_SHOWN else []
+            return errors[0].reason, "; ".join([*map(str, errors[:_PROBLEMS_SHOWN]), *more])[:4000]
+        if dag.version != version:
+            key = {"namespace": dag.namespace, "dag": dag.name, "hash": version}
+            self.journal.put(tables.versions, key | {"spec": raw_spec, "created_at": self.now()})
+            if dag.version:
+                self.dirty.history(dag)
+        dag.version, dag.current, dag.dag_id = version, Version(version, spec), spec.dag_id or dag.name
+        dag.timetable = timetable_of(spec, datetime.fromtimestamp(dag.created_at, UTC))
+        shown = {"description", "tags", "owner", "schedule", "timezone", "assets"}
+        dag.summary = spec.model_dump(include=shown) | {"tasks": len(spec.resolved_tasks)}
+        self.slots.limit_dag(dag.namespace, dag.name, spec.max_active_tasks)
+        self.dirty.slots()
+        return None
+
+    def _mismatch(self, dag: Dag, mirror: Mirror | None) -> tuple[str, str] | None:
+        """Going on with a lost or restored database would run again what has run."""
+        store_id = self.store.id
+        command = f"kubectl annotate -n {dag.namespace} dag {dag.name} --overwrite {GROUP}/accept-store={store_id}"
+        fix = f"To go on from where the Dag was: {command}"
+        if mirror and mirror.store_id != store_id:
+            return "StoreChanged", f"the database is not the one that this Dag ran with. {fix}"
+        if self._is_behind(dag, mirror):
+            return "StoreRestored", f"the database does not know of this Dag's latest runs. {fix}"
+        return None
+
+    @staticmethod
+    def _is_behind(dag: Dag, mirror: Mirror | None) -> bool:
+        if mirror is None or mirror.cursor is None:
+            return False
+        last = dag.last_times
+        return last is None or last.logical_date < mirror.cursor
+
+    @staticmethod
+    def _skip_to(dag: Dag, date: datetime) -> None:
+        on_schedule = next(dag.timetable.between(date, date, cursor=dag.last_times), None) if dag.timetable else None
+        dag.move_cursor(on_schedule or RunTimes(date, date, date, date))
+
+
+def _version_hash(raw_spec: object) -> str:
+    try:
+        text = orjson.dumps(raw_spec, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:  # check_dag will say what is wrong
+        text = repr(raw_spec).encode(errors="replace")
+    return hashlib.sha256(text).hexdigest()[:16]

@@ -1,0 +1,65 @@
+"""Starts a run for each tick of a Dag's schedule, exactly once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kubedag.core.states import RunType
+from kubedag.core.timetable import RunTimes
+from kubedag.engine.runs.creation import RunFactory
+from kubedag.engine.scheduling.admission import Admission
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import Dag
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import RunTransitions
+from kubedag.engine.state.versions import Version
+from kubedag.engine.state.views import Publisher
+from kubedag.store import lookups
+
+
+@dataclass
+class Ticks:
+    reader: Reader
+    publisher: Publisher
+    transitions: RunTransitions
+    dirty: Dirty
+    timers: Timers
+    background: Background
+    factory: RunFactory
+    admission: Admission
+
+    def start_due(self, dag: Dag, version: Version) -> RunTimes | None:
+        """Returns the first run that it did not start."""
+        if dag.is_paused or dag.timetable is None:
+            return None
+        now = self.timers.moment()
+        while times := dag.timetable.next_run(dag.last_times, now):
+            if times.run_after > now or not self.admission.admits(dag) or dag.is_checking_date:
+                return times
+            if dag.backfilled_until and times.logical_date <= dag.backfilled_until:
+                dag.is_checking_date = True
+                self.background.spawn(self._start_unless_backfilled(dag, times, now), dag)
+                return times
+            self._start(dag, version, times)
+        return None
+
+    def _start(self, dag: Dag, version: Version, times: RunTimes) -> None:
+        # The run and the cursor share a transaction, so a tick is neither missed nor doubled.
+        dag.move_cursor(times)
+        self.transitions.start(self.factory.create(dag, version, RunType.SCHEDULED, times))
+
+    async def _start_unless_backfilled(self, dag: Dag, times: RunTimes, now: datetime) -> None:
+        async with dag.dates_lock:
+            try:
+                taken = await self.reader.ask(lookups.tick_on_date, dag.namespace, dag.name, times.logical_date)
+            finally:
+                dag.is_checking_date = False
+            version = None if dag.is_paused else dag.runnable
+            if version and dag.timetable and dag.timetable.next_run(dag.last_times, now) == times:
+                if taken:
+                    dag.move_cursor(times)
+                elif self.admission.admits(dag):
+                    self._start(dag, version, times)
+                self.publisher.save_dag(dag)
+        self.dirty.dag(dag)

@@ -1,0 +1,99 @@
+"""What a running task may ask of the engine: the lookups that templates have too, and the calls that change things."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from kubedag.core.states import ENDED
+from kubedag.engine.attempts import lookups as reads
+from kubedag.engine.attempts.calls import checked_call
+from kubedag.engine.attempts.live import LiveAttempt
+from kubedag.engine.commands.repairs import Repairs
+from kubedag.engine.errors import NotFound
+from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.runs.code import CodePins
+from kubedag.engine.runs.creation import RunFactory, RunRequest
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.variables import Variables
+from kubedag.resources.values import Json
+from kubedag.store import lookups
+from kubedag.store.journal import Journal
+
+_MAX_UPLOADS = 256 << 20
+_ROW_BYTES = 16 << 10  # what an upload counts for at the least
+_METHODS = ("job", "ended", "variable_set", "variable_delete", "trigger", "code_get", "code_put")
+
+
+@dataclass
+class TaskMethods:
+    journal: Journal
+    reader: Reader
+    runtime: Runtime
+    variables: Variables
+    lookups: reads.Lookups
+    code: CodePins
+    factory: RunFactory
+    repairs: Repairs
+
+    async def call(self, attempt: LiveAttempt, method: str, arguments: Json) -> Any:
+        """Raises LookupError with the text to show the task. `bytes` in the result are JSON already."""
+        if method in reads.METHODS:
+            return await checked_call(self.lookups, method, attempt.task, arguments)
+        if method not in _METHODS:
+            raise LookupError(f'this controller has no method "{method:.60}"')
+        return await checked_call(self, method, attempt, arguments)
+
+    async def job(self, attempt: Any, /) -> Any:
+        return (await attempt.launch()).job
+
+    async def ended(self, attempt: Any, /, result: str) -> None:
+        self.runtime.take_result(attempt, result)
+
+    async def variable_set(self, attempt: Any, /, key: str, value: str, description: str | None = None) -> None:
+        await self.variables.set(attempt.run.namespace, key, value, description)
+
+    async def variable_delete(self, attempt: Any, /, key: str) -> None:
+        await self.variables.delete(attempt.run.namespace, key)
+
+    async def trigger(
+        self,
+        attempt: Any,
+        /,
+        dag_id: str,
+        run_id: str | None = None,
+        conf: Json | None = None,
+        logical_date: str | None = None,
+        reset: bool = False,
+    ) -> Json:
+        if run_id and len(run_id) > 250:
+            raise LookupError("a run_id has at most 250 characters")
+        task = attempt.task
+        dag = self.lookups.dag_name(task, dag_id)
+        name = self.factory.name_for_child(task, dag, run_id, logical_date, conf)
+        found = await self.lookups.find_runs(task, dag, [run_id], None) if run_id else None
+        if found and found[0].name != name:
+            if reset and found[0].state in ENDED:
+                await self.repairs.clear(found[0].id, None, latest=True)
+            return {"run_id": run_id, "existed": True}
+        request = RunRequest(task.parent.namespace, dag, conf or {}, logical_date, name, run_id=run_id)
+        created = (await self.factory.request_once(request)).run_id
+        await self.journal.committed()
+        return {"run_id": created, "existed": False}
+
+    async def code_get(self, attempt: Any, /, digest: str) -> str:
+        namespace = attempt.run.namespace
+        archive = await self.reader.read_for(namespace, lookups.archive, namespace, digest)
+        if archive is None:
+            raise NotFound(f"the code archive {digest:.64} is not in the database")
+        return base64.b64encode(archive).decode()
+
+    async def code_put(self, attempt: Any, /, data: str) -> str:
+        if not attempt.task.spec.traits.stores_code:
+            raise LookupError("only the pods that fetch code may store it")
+        archive = base64.b64decode(data)
+        attempt.uploaded += len(archive) + _ROW_BYTES
+        if attempt.uploaded > _MAX_UPLOADS:
+            raise LookupError(f"one pod may store at most {_MAX_UPLOADS >> 20} MiB of code")
+        digest = self.code.keep(attempt.run.namespace, archive)
+        await self.journal.committed()
+        return digest

@@ -1,0 +1,144 @@
+"""Makes the engine's parts, from the lowest layer up. Each is given only parts that were made before it."""
+
+from collections.abc import Sequence
+
+from kubedag.core.slots import Slots
+from kubedag.engine.attempts.dispatch import Dispatcher
+from kubedag.engine.attempts.jobs import Jobs
+from kubedag.engine.attempts.logs import LogStore
+from kubedag.engine.attempts.lookups import Lookups
+from kubedag.engine.commands.backfills import Backfills
+from kubedag.engine.commands.explain import Explanations
+from kubedag.engine.commands.repairs import Repairs
+from kubedag.engine.commands.requests import Requests
+from kubedag.engine.commands.resets import Resets
+from kubedag.engine.commands.syncs import Syncs
+from kubedag.engine.loop import Loop
+from kubedag.engine.ports.observer import Observer
+from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.recovery.quarantine import Quarantine
+from kubedag.engine.recovery.restore import Restore
+from kubedag.engine.recovery.retention import Retention
+from kubedag.engine.recovery.workspaces import WorkspaceExpiry
+from kubedag.engine.runs.code import CodePins
+from kubedag.engine.runs.creation import RunFactory
+from kubedag.engine.runs.expansion import Expansion
+from kubedag.engine.runs.halting import Halting
+from kubedag.engine.runs.hooks import Hooks
+from kubedag.engine.runs.items import ItemReader
+from kubedag.engine.runs.lifecycle import RunReconciler
+from kubedag.engine.runs.outlets import Outlets
+from kubedag.engine.runs.tasks import TaskReconciler
+from kubedag.engine.runs.waits import Waits
+from kubedag.engine.scheduling.admission import Admission
+from kubedag.engine.scheduling.assets import Assets
+from kubedag.engine.scheduling.catalog import Catalog
+from kubedag.engine.scheduling.scheduler import DagReconciler
+from kubedag.engine.scheduling.ticks import Ticks
+from kubedag.engine.settings import Settings
+from kubedag.engine.state.background import Background
+from kubedag.engine.state.dirty import Dirty
+from kubedag.engine.state.load import Load
+from kubedag.engine.state.reader import Reader
+from kubedag.engine.state.records import TaskInstance
+from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
+from kubedag.engine.state.variables import Variables
+from kubedag.engine.state.views import Publisher
+from kubedag.engine.state.wakeups import Wakeups
+from kubedag.engine.task_api.methods import TaskMethods
+from kubedag.engine.task_api.server import TaskServer
+from kubedag.store.journal import Journal
+from kubedag.store.store import Store
+from kubedag.templates.renderer import Renderer
+
+
+class Parts:
+    def __init__(self, store: Store, runtime: Runtime, settings: Settings, observers: Sequence[Observer]) -> None:
+        now = settings.clock
+
+        # state
+        self.journal = journal = Journal(store)
+        self.registry = registry = Registry()
+        self.dirty = dirty = Dirty(journal)
+        self.timers = timers = Timers(now)
+        self.background = background = Background(dirty)
+        self.publisher = publisher = Publisher(store, journal, observers)
+        self.load = load = Load(now)
+        self.slots = slots = Slots[TaskInstance](settings.max_pods, settings.missing_pool_slots)
+        reader, wakeups = Reader(store, journal), Wakeups()
+        self.variables = variables = Variables(journal, reader, runtime, now)
+        tasks = TaskTransitions(publisher, wakeups, dirty, now)
+        runs = RunTransitions(publisher, registry, load, wakeups, dirty, now)
+
+        # attempts
+        self.renderer = Renderer()
+        self.lookups = lookups = Lookups(registry, reader, variables)
+        jobs = Jobs(reader, self.renderer, lookups, now, settings.base_url)
+        self.logs = logs = LogStore(journal, timers, background, settings.log_url)
+        self.dispatcher = dispatcher = Dispatcher(
+            store, journal, runtime, slots, load, tasks, dirty, timers, background, jobs, logs
+        )
+
+        # runs
+        factory = RunFactory(store, reader, registry, load, publisher, runs, timers)
+        halting = Halting(registry, runs, dispatcher)
+        hooks = Hooks(load, publisher, tasks, dispatcher)
+        code = CodePins(journal, reader, runtime, runs, tasks, dirty, background, halting)
+        expansion = Expansion(journal, load, tasks, halting, ItemReader(reader, jobs))
+        waits = Waits(journal, reader, registry, wakeups, tasks, timers, jobs, factory)
+        outlets = Outlets(journal, registry, dirty)
+        task_reconciler = TaskReconciler(
+            journal, registry, tasks, dirty, timers, background, dispatcher, halting, expansion, waits, hooks, outlets
+        )
+        run_reconciler = RunReconciler(
+            journal, runtime, registry, load, runs, tasks, dirty, timers, background, halting, code, hooks
+        )
+
+        # scheduling
+        self.catalog = catalog = Catalog(store, journal, registry, slots, publisher, wakeups, dirty, now)
+        admission = Admission(load, runs, dirty, timers, background)
+        assets = Assets(runs, timers, factory, admission)
+        ticks = Ticks(reader, publisher, runs, dirty, timers, background, factory, admission)
+        dag_reconciler = DagReconciler(registry, publisher, dirty, timers, admission, assets, ticks)
+
+        # recovery
+        self.restore = restore = Restore(reader, registry, slots, publisher, runs, dirty, dispatcher, now)
+        self.retention = Retention(store, journal, registry, dirty, timers, background, bool(settings.log_url))
+        self.workspaces = WorkspaceExpiry(journal, reader, runtime, registry, dirty, timers, background)
+        quarantine = Quarantine(registry, runs, tasks, variables, halting, hooks, catalog)
+
+        # The loop, and the only three calls that go upwards
+        self.loop = loop = Loop(
+            journal,
+            registry,
+            dirty,
+            slots,
+            dispatcher,
+            task_reconciler,
+            run_reconciler,
+            dag_reconciler,
+            self.retention,
+            self.workspaces,
+            quarantine,
+        )
+        dirty.drain = loop.drain
+        journal.before_seal = loop.before_commit
+        journal.on_rejection = quarantine.contain_rejection
+
+        # commands
+        resets = Resets(journal, runs, tasks, halting, code, expansion)
+        self.requests = Requests(journal, loop, factory)
+        self.repairs = repairs = Repairs(
+            journal, reader, runtime, registry, runs, tasks, halting, restore, loop, resets
+        )
+        self.backfills = Backfills(
+            journal, reader, registry, publisher, wakeups, runs, timers, background, factory, admission, repairs
+        )
+        self.syncs = Syncs(reader, registry, runs, timers, factory, catalog)
+        self.explanations = Explanations(registry, slots, load, now)
+
+        # task_api
+        self.methods = TaskMethods(journal, reader, runtime, variables, lookups, code, factory, repairs)
+        self.task_server = TaskServer(runtime, registry, dirty, dispatcher, self.methods)

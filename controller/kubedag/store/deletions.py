@@ -1,0 +1,85 @@
+"""The statements that remove rows, each added to the journal's open group. All of them are safe to repeat."""
+
+from collections.abc import Collection
+
+from sqlalchemy import bindparam, delete, select, update
+
+from kubedag.store.journal import Journal
+from kubedag.store.tables import (
+    archives,
+    attempts,
+    backfills,
+    dags,
+    log_chunks,
+    runs,
+    tasks,
+    variables,
+    versions,
+    xcoms,
+)
+
+_XCOMS_OF_TASK = delete(xcoms).where(xcoms.c.run == bindparam("run"), xcoms.c.task_id == bindparam("task_id"))
+_XCOMS_OF_INSTANCES = _XCOMS_OF_TASK.where(xcoms.c.map_index.in_(bindparam("indexes", expanding=True)))
+_TASK_ROWS = delete(tasks).where(
+    tasks.c.run == bindparam("run"), tasks.c.task_id == bindparam("task_id"), tasks.c.map_index >= bindparam("first")
+)
+_LOG_MIDDLE = delete(log_chunks).where(
+    log_chunks.c.run == bindparam("run"),
+    log_chunks.c.attempt == bindparam("attempt"),
+    log_chunks.c.start.between(bindparam("first"), bindparam("last")),
+    log_chunks.c.url.is_(None),
+)
+
+
+def delete_xcoms(journal: Journal, run: int, task_id: str, indexes: Collection[int] | None = None) -> None:
+    if indexes is None:
+        journal.execute(_XCOMS_OF_TASK, {"run": run, "task_id": task_id})
+    else:
+        journal.execute(_XCOMS_OF_INSTANCES, {"run": run, "task_id": task_id, "indexes": list(indexes)})
+
+
+def delete_instances(journal: Journal, run: int, task_id: str) -> None:
+    journal.execute(_TASK_ROWS, {"run": run, "task_id": task_id, "first": 0})
+
+
+def delete_task(journal: Journal, run: int, task_id: str) -> None:
+    journal.execute(_TASK_ROWS, {"run": run, "task_id": task_id, "first": -1})
+
+
+def cut_log(journal: Journal, run: int, attempt: str, first: int, last: int) -> None:
+    """The chunks in SQL that start in that range."""
+    journal.execute(_LOG_MIDDLE, {"run": run, "attempt": attempt, "first": first, "last": last})
+
+
+def delete_runs(journal: Journal, ids: Collection[int], keeps_bare_rows: bool = False) -> None:
+    for table in (log_chunks, xcoms, attempts, tasks):
+        journal.execute(delete(table).where(table.c.run.in_(ids)))
+    last_step = update(runs).values(code=None, archive=None) if keeps_bare_rows else delete(runs)
+    journal.execute(last_step.where(runs.c.id.in_(ids)))
+
+
+def keep_workspace(journal: Journal, run: int, until: float | None) -> None:
+    journal.execute(update(runs).filter_by(id=run).values(workspace_until=until))
+
+
+def delete_unused_versions(journal: Journal, namespace: str, dag: str, held: Collection[str]) -> None:
+    own = {"namespace": namespace, "dag": dag}
+    used = select(runs.c.version).filter_by(**own).distinct()
+    journal.execute(delete(versions).filter_by(**own).where(versions.c.hash.not_in(held), versions.c.hash.not_in(used)))
+
+
+def delete_unused_archives(journal: Journal, used_before: float) -> None:
+    used = select(runs.c.archive).where(runs.c.archive.is_not(None)).distinct()
+    journal.execute(delete(archives).where(archives.c.used_at < used_before, archives.c.digest.not_in(used)))
+
+
+def delete_dag(journal: Journal, namespace: str, name: str) -> None:
+    journal.execute(delete(dags).filter_by(namespace=namespace, name=name))
+
+
+def delete_backfill(journal: Journal, uid: str) -> None:
+    journal.execute(delete(backfills).filter_by(uid=uid))
+
+
+def delete_variable(journal: Journal, namespace: str, key: str) -> None:
+    journal.execute(delete(variables).filter_by(namespace=namespace, key=key))

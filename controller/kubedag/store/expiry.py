@@ -1,0 +1,89 @@
+"""Finds what retention may remove: a Dag's closed runs in small batches, and the workspaces that failed runs left."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection, Select, bindparam, select, tuple_
+
+from kubedag.core.states import RunType
+from kubedag.store.lookups import Stored
+from kubedag.store.tables import attempts, log_chunks, runs, tasks, versions
+
+BATCH_RUNS = 200
+BATCH_ROWS = 1000  # of tasks, and of attempts. A larger run goes alone
+
+_order = (runs.c.logical_date, runs.c.id)
+_closed = select(runs.c.id).filter_by(namespace=bindparam("namespace"), dag=bindparam("dag")).where(~runs.c.is_open)
+_FIRST_SURPLUS = (
+    _closed.with_only_columns(*_order).order_by(*(each.desc() for each in _order)).offset(bindparam("keep")).limit(1)
+)
+_batch = _closed.order_by(*_order).limit(BATCH_RUNS)
+_parents = runs.alias()
+_DROPPABLE = _batch.where(
+    # The scheduler would run a backfilled date again if it found no run there.
+    (runs.c.run_type != RunType.BACKFILL) | (runs.c.logical_date < bindparam("unreached")),
+    runs.c.workspace_until.is_(None),
+    # Its parent may still read its results.
+    ~select(_parents.c.id).where(_parents.c.id == runs.c.parent_run, _parents.c.is_open).exists(),
+)
+_SURPLUS = _DROPPABLE.where(
+    runs.c.logical_date <= bindparam("date"),
+    tuple_(*_order) <= tuple_(bindparam("date", type_=runs.c.logical_date.type), bindparam("id")),
+)
+_AGED = _DROPPABLE.where(runs.c.ended_at < bindparam("ended_before"))
+_WITH_TASKS = _batch.where(select(tasks.c.run).where(tasks.c.run == runs.c.id).exists())
+_VERSIONS = select(versions.c.hash).filter_by(namespace=bindparam("namespace"), dag=bindparam("dag")).limit(2)
+_WORKSPACES = (
+    select(*runs.c["id", "namespace", "dag", "name", "workspace_until"])
+    .where(runs.c.workspace_until.is_not(None))
+    .order_by(runs.c.workspace_until)
+    .limit(1)
+)
+
+
+def surplus_runs(connection: Connection, namespace: str, dag: str, unreached: datetime, keep: int) -> list[int]:
+    """Those beyond the `keep` latest by logical date. `unreached` is the schedule's next date."""
+    own = {"namespace": namespace, "dag": dag}
+    first = connection.execute(_FIRST_SURPLUS, own | {"keep": keep}).first()
+    if first is None:
+        return []
+    return _one_batch(connection, _SURPLUS, **own, unreached=unreached, date=first.logical_date, id=first.id)
+
+
+def aged_runs(connection: Connection, namespace: str, dag: str, unreached: datetime, before: float) -> list[int]:
+    return _one_batch(connection, _AGED, namespace=namespace, dag=dag, unreached=unreached, ended_before=before)
+
+
+def droppable_runs(connection: Connection, namespace: str, dag: str, unreached: datetime) -> list[int]:
+    return _one_batch(connection, _DROPPABLE, namespace=namespace, dag=dag, unreached=unreached)
+
+
+def runs_with_tasks(connection: Connection, namespace: str, dag: str) -> list[int]:
+    return _one_batch(connection, _WITH_TASKS, namespace=namespace, dag=dag)
+
+
+def has_other_versions(connection: Connection, namespace: str, dag: str, version: str | None) -> bool:
+    return bool(set(connection.scalars(_VERSIONS, {"namespace": namespace, "dag": dag})) - {version})
+
+
+def log_urls(connection: Connection, ids: Collection[int]) -> Sequence[str]:
+    query = select(log_chunks.c.url).where(log_chunks.c.run.in_(ids), log_chunks.c.url.is_not(None))
+    return connection.scalars(query).all()
+
+
+def next_workspace(connection: Connection) -> Stored | None:
+    """The run whose workspace goes first."""
+    return connection.execute(_WORKSPACES).first()
+
+
+def keeps_a_workspace(connection: Connection, namespace: str, dag: str) -> bool:
+    return connection.execute(_WORKSPACES.filter_by(namespace=namespace, dag=dag)).first() is not None
+
+
+def _one_batch(connection: Connection, query: Select[int], **parameters: object) -> list[int]:
+    batch = sorted(connection.scalars(query, parameters))
+    for column in (tasks.c.run, attempts.c.run):
+        rows = select(column).where(column.in_(batch)).order_by(column)
+        if batch[1:] and (too_far := connection.scalar(rows.offset(BATCH_ROWS).limit(1))):
+            batch = batch[: batch.index(too_far) or 1]
+    return batch
