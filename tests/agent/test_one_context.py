@@ -37,6 +37,7 @@ FACTS = CONTEXT | {
     "task_ended_at": "2024-03-02T00:00:03.500000+00:00",
     "log_url": "https://k.example/dags/shop/sales/runs/sales-1/tasks/work",
     "ended_cleanly": True,
+    "short_ids": [],
     "state": "failed",
     "reason": "Error",
     "exception": "boom",
