@@ -6,6 +6,7 @@ metadata:
 spec:
   description: Total up yesterday's sales by product.
   schedule: "0 1 * * *"
+  paused: true # start it with: kubedag unpause daily-sales
   workspace: {size: 1Gi}
   defaults: {retries: 1, retryDelay: 1m}
   tasks:

@@ -8,7 +8,8 @@ metadata:
 spec:
   description: Load a day's hourly temperatures, and report on them.
   schedule: "@daily"
-  startDaysAgo: 3 # applying it catches up on three days; for older days, apply a Backfill
+  paused: true # until its Connections exist. Then: kubedag unpause weather
+  startDaysAgo: 3 # it catches up on three days; for older days, apply a Backfill
   catchup: true
   maxActiveRuns: 1
   params: {city: Berlin, latitude: 52.52, longitude: 13.41}

@@ -18,7 +18,14 @@ default_args = {
     "retry_delay": timedelta(seconds=1),
     "currency": "KRW",
 }
-dag = DAG("v1_sales", default_args=default_args, schedule_interval="@daily", concurrency=4, params={"region": "kr"})
+dag = DAG(
+    "v1_sales",
+    default_args=default_args,
+    schedule_interval="@daily",
+    concurrency=4,
+    params={"region": "kr"},
+    is_paused_upon_creation=True,
+)
 
 
 def extract(scale, **context):

@@ -6,7 +6,12 @@ from airflow.exceptions import AirflowSkipException
 from airflow.operators.bash import BashOperator
 
 
-@dag(schedule_interval="0 9 * * *", start_date=pendulum.datetime(2024, 1, 1, tz="Asia/Seoul"), catchup=False)
+@dag(
+    schedule_interval="0 9 * * *",
+    start_date=pendulum.datetime(2024, 1, 1, tz="Asia/Seoul"),
+    catchup=False,
+    is_paused_upon_creation=True,
+)
 def v2_mapping(bonus: int = 100):
     @task
     def sizes():

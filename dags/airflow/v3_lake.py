@@ -8,7 +8,13 @@ from airflow.sdk import DAG, Asset, task
 
 orders = Asset("s3://lake/orders")
 
-with DAG("v3_lake", schedule="@daily", start_date=datetime(2024, 1, 1), default_args={"aws_conn_id": "lake"}):
+with DAG(
+    "v3_lake",
+    schedule="@daily",
+    start_date=datetime(2024, 1, 1),
+    default_args={"aws_conn_id": "lake"},
+    is_paused_upon_creation=True,
+):
     bucket = S3CreateBucketOperator(task_id="bucket", bucket_name="lake")
     upload = S3CreateObjectOperator(task_id="upload", s3_bucket="lake", s3_key="orders", data="orders of {{ ds }}")
 

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from kubedag.project.loading import load_project
+
 DAGS = Path(__file__).parents[2] / "dags"
 MANIFESTS = [*sorted(DAGS.glob("*.yaml")), DAGS / "kustomize" / "base" / "stock.yaml"]
 
@@ -14,6 +16,12 @@ def kubedag(*arguments, **env):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW_")}
     command = [sys.executable, "-m", "kubedag", *map(str, arguments)]
     return subprocess.run(command, env=inherited | env, capture_output=True, text=True, timeout=240)
+
+
+def starting_by_themselves(*paths):
+    project = load_project(*paths)
+    assert project.dags and not project.errors
+    return [dag.name for dag in project.dags if dag.spec.schedule and not dag.spec.paused]
 
 
 def run_example(name, *, date="2024-03-04", conf=None, state="success", **env):

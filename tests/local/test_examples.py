@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.local.examples import DAGS, MANIFESTS, kubedag, run_example
+from tests.local.examples import DAGS, MANIFESTS, kubedag, run_example, starting_by_themselves
 
 
 def test_every_example_is_valid_with_no_warning_and_is_in_the_readme():
@@ -14,13 +14,8 @@ def test_every_example_is_valid_with_no_warning_and_is_in_the_readme():
     assert [file for file in MANIFESTS if f"({file.relative_to(DAGS).parts[0]}" not in readme] == []
 
 
-def test_applying_the_examples_starts_no_run_but_three_days_of_weather(tmp_path):
-    now = "2040-06-06T12:00:00Z"
-    together = tmp_path / "all.yaml"
-    together.write_text("---\n".join(file.read_text() for file in MANIFESTS))
-    plans = map(json.loads, kubedag("plan", together, "--now", now, "-o", "json").stdout.splitlines())
-    due = [(plan["dag"], run["logical_date"][:10]) for plan in plans for run in plan["runs"] if run["run_after"] < now]
-    assert due == [("weather", "2040-06-03"), ("weather", "2040-06-04"), ("weather", "2040-06-05")]
+def test_no_example_starts_by_itself():
+    assert starting_by_themselves(*MANIFESTS) == []
 
 
 def test_hello_greets_whoever_the_conf_names():
@@ -81,6 +76,25 @@ def test_monitor_needs_no_mail_server_while_all_is_well():
 def test_for_each_collects_its_counts_in_order():
     results = run_example("for-each")
     assert (results["count"], results["total"]) == ([6, 4, 1], "11 words")
+
+
+def test_customers_bills_each_for_its_own_hours():
+    results = run_example("customers")
+    assert [tuple(bill.values()) for bill in results["each.bill"]] == [("acme", 800), ("bolt", 200), ("cora", 900)]
+    assert results["report"] == "billed 3 customers for 1900"
+
+
+@pytest.mark.parametrize(
+    ("rows", "state", "profile", "load"),
+    [
+        (42, "success", "profiled", "loaded 42 rows through staging_20240304"),
+        (5, "success", "failed", "loaded 5 rows through staging_20240304"),
+        (0, "failed", "failed", "failed"),
+    ],
+)
+def test_clean_up_always_drops_its_table_and_fails_only_with_its_load(rows, state, profile, load):
+    results = run_example("clean-up", conf={"rows": rows}, state=state)
+    assert (results["profile"], results["load"], results["drop"]) == (profile, load, "dropped staging_20240304")
 
 
 def test_the_kustomize_base_runs_from_its_folder():

@@ -36,7 +36,9 @@ with DAG("follower", schedule=[Dataset("s3://lake/results")]):
 
 def deploy(namespace, *arguments):
     manifests = kubedag("compile", *arguments, env={"SHELL_IMAGE": BUSYBOX_IMAGE}).stdout
-    paused = manifests.replace("\nspec:\n", "\nspec:\n  paused: true\n")  # only the runs that the test asks for
+    paused = manifests.replace("\n  paused: true\n", "\n").replace(
+        "\nspec:\n", "\nspec:\n  paused: true\n"
+    )  # only the runs that the test asks for
     kubectl("apply", "-n", namespace, "-f", "-", input=paused)
 
 

@@ -1,5 +1,7 @@
 """The files in dags/airflow give the right values under `kubedag run`."""
 
+from tests.local.examples import starting_by_themselves
+
 from .support import EXAMPLES, run
 
 
@@ -75,3 +77,7 @@ def test_a_teardown_runs_after_skipped_work():
     ran = run(EXAMPLES / "v3_scratch.py")
     assert ran.states == {"reserve": "success", "work": "skipped", "release": "success"}
     assert ran.result("release") == "released"
+
+
+def test_no_example_starts_by_itself():
+    assert starting_by_themselves(EXAMPLES) == []

@@ -12,12 +12,13 @@ from tests.local.examples import DAGS
 
 def test_every_example_runs_in_the_default_image_once_its_connections_exist(kube, namespace, postgres, weather_api):
     user = Tenant(kube, namespace)
-    # The weather starts by itself, the monitor is made to fail, and test_operator.py runs the ETL.
+    # The weather is unpaused, the monitor is made to fail, and test_operator.py runs the ETL.
     names = sorted({file.stem for file in DAGS.glob("*.yaml")} - {"weather", "monitor", "etl"})
     with smtp_running() as mailbox:
         mail = f"smtp://{mailbox.host}:{mailbox.port}"
         user.apply(connections(warehouse=postgres.pod_url, weather_api=weather_api.url, mail=mail))
         kubectl("apply", "-n", namespace, "-f", DAGS)
+        user.annotate("weather", paused="false")
         user.apply(*(dag_run(name, name) for name in names), manifest("DagRun", "bad", dag="monitor", conf={"rows": 0}))
         runs = {name: user.finished(name) for name in names}
         assert "the batch is empty" in mailbox.wait_for("monitor.load: failed").get_content()
