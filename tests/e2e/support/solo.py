@@ -57,10 +57,10 @@ class Solo(Tenant):
 
 
 @contextlib.contextmanager
-def solo_installed(kube, **values):
+def solo_installed(kube, chart=CHART, image=IMAGE, **values):
     """Installed, and not yet started. The cluster-wide install leaves solo-* alone."""
     with kube.fresh_namespace("solo") as namespace:
-        repository, _, tag = IMAGE.rpartition(":")
+        repository, _, tag = image.rpartition(":")
         values |= {
             "image": {"repository": repository, "tag": tag},
             "watchNamespaces": [namespace],
@@ -71,7 +71,7 @@ def solo_installed(kube, **values):
         }
         solo = Solo(kube, namespace)
         try:
-            helm("install", "kubedag", CHART, "-n", namespace, "--values", "-", input=json.dumps(values))
+            helm("install", "kubedag", chart, "-n", namespace, "--values", "-", input=json.dumps(values))
             yield solo
         finally:
             for pod in solo.pods():
