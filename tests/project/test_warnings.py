@@ -49,6 +49,11 @@ def test_every_field_that_takes_any_value_is_looked_at_and_no_other(findings):
     assert sorted(each.line for each in findings(text)) == [6, 8, 9, 10, 11, 11, 13]
 
 
+def test_variables_in_a_config_map_are_looked_at_too(findings):
+    (found,) = findings("{apiVersion: v1, kind: ConfigMap, metadata: {name: kubedag-variables}, data: {country: NO}}")
+    assert "data.country: YAML reads NO as false" in str(found)
+
+
 def test_a_long_list_of_such_values_is_summed_up(findings):
     found = findings(with_param(f"[{', '.join(['01'] * 1000)}]"))
     assert (len(found), "950 more" in str(found[-1])) == (51, True)

@@ -15,9 +15,10 @@ _MAX_NAMED = 50
 
 
 def ambiguous_values(manifest: Node) -> Iterator[Problem]:
-    """Warnings, since kubectl takes these values and `flag: yes` usually means what it says."""
-    spec = (manifest.children or {}).get("spec")
-    found = _changed(spec, ("spec",), False) if spec else iter(())
+    """Warnings, since `flag: yes` and `rate: 1.50` usually mean what they say."""
+    field = "data" if manifest.value.get("kind") == "ConfigMap" else "spec"
+    body = (manifest.children or {}).get(field)
+    found = _changed(body, (field,), field == "data") if body else iter(())
     for node, at in islice(found, _MAX_NAMED):
         text, value = f"{node.written:.80}", json.dumps(node.value)
         message = f'YAML reads {text} as {value}. Write "{text}" for the text, or {value} if you mean that'

@@ -10,6 +10,7 @@ from kubedag.messages import CliError, counted
 from kubedag.project.lint import check_pools, lint
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.dag import DagSpec
+from kubedag.resources.entries import EntryStore
 from kubedag.resources.hints import closest, did_you_mean
 from kubedag.resources.loader import NOTE, STDIN, Finding, Loaded, Manifest, files_in, load
 from kubedag.resources.problems import Problem
@@ -93,6 +94,8 @@ def load_project(*paths: Path, compiler: Compiler | None = None, lints: bool = T
             metadata = other.body.get("metadata")
             if other.body.get("kind") == "ConfigMap" and isinstance(metadata, dict):
                 sources.admit(other, None, other.file.parent)
+                if lints and metadata.get("name") == EntryStore.VARIABLES.object_name:
+                    sources.findings += map(other.locate, lint(other, None, is_sound=True))
     pools = sources.pools
     for dag in sources.dags if lints and pools else ():
         sources.findings += map(dag.manifest.locate, dict.fromkeys(check_pools(dag.spec, pools)))
