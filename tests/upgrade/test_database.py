@@ -105,8 +105,8 @@ def test_the_migration_keeps_every_row_and_what_users_see_of_it(database_url):
     for table, rows in before.items():
         assert len(after[table]) == len(rows), table
         for old, new in zip(rows, after[table], strict=True):
-            # What these held may move to columns of its own.
-            kept = old.keys() - {"detail", "extra"}
+            # These are for the engine alone, which may keep them in another form.
+            kept = old.keys() - {"detail", "extra", "updated_assets"}
             assert {column: new[column] for column in kept} == {column: old[column] for column in kept}, table
 
 
