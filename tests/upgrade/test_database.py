@@ -38,7 +38,7 @@ FAILED = {"failed", "timed-out", "cancelled", "cancelled-each", "marked", "hooks
 
 
 def upgraded(test):
-    """Runs an async test once the new engine has finished all that was open."""
+    """Runs an async test once the new engine has started on what the release left."""
 
     def run(world):
         async def main():
@@ -46,7 +46,6 @@ def upgraded(test):
             bring_back_the_cluster(world)
             await world.start()
             try:
-                await world.idle()
                 await test(world)
             finally:
                 await world.engine.close()
@@ -112,6 +111,7 @@ def test_the_migration_keeps_every_row_and_what_users_see_of_it(database_url):
 
 @upgraded
 async def test_open_runs_finish_with_no_task_repeated(world):
+    await world.idle()
     assert new_pods(world) == STILL_TO_RUN
     assert world.cluster.pods == {}
     runs = [run for run in world.rows("runs") if run.dag in LEFT["specs"]]
@@ -130,17 +130,37 @@ async def test_open_runs_finish_with_no_task_repeated(world):
         ("cancelled-each", ["b[1]", "b[2]", "b[3]", "c"]),
         ("marked", ["b", "c"]),
         ("stopping", ["b", "c"]),
+        ("timed-out", ["b", "c"]),
+        ("failed", ["a", "b"]),
     ],
 )
-def test_clearing_a_run_that_the_release_stopped_runs_what_the_stop_skipped(world, dag, again):
+def test_clearing_a_run_that_failed_under_the_release_runs_what_was_left_undone(world, dag, again):
     @upgraded
     async def clear(world):
+        await world.idle()
         new_pods(world)
-        await world.engine.clear(run_of(world, dag).id, None, only_failed=True)
+        if dag == "timed-out":
+            world.apply(*LEFT["specs"][dag]["tasks"], name=dag)
+        await world.engine.clear(run_of(world, dag).id, None, only_failed=True, latest=dag == "timed-out")
         await world.idle()
         assert (new_pods(world), run_of(world, dag).state) == ({dag: again}, "success")
 
     clear(world)
+
+
+@upgraded
+async def test_cancelling_a_parent_stops_the_child_that_it_started_under_the_release(world):
+    await asyncio.sleep(5)
+    await world.engine.cancel_run(run_of(world, "parent").id)
+    await world.idle()
+    assert (run_of(world, "child").state, "child" in new_pods(world)) == ("failed", False)
+
+
+@upgraded
+async def test_cancelling_a_run_whose_setup_ran_under_the_release_runs_its_teardown(world):
+    await world.engine.cancel_run(run_of(world, "teardown").id)
+    await world.idle()
+    assert world.states(run_of(world, "teardown").id) == {"a": "success", "b": "failed", "c": "success"}
 
 
 @upgraded
