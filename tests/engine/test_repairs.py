@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kubedag.engine.errors import NotFound
+from kubedag.engine.errors import Conflict, NotFound
 from tests.engine.conftest import scenario
 from tests.engine.world import task
 
@@ -95,3 +95,90 @@ async def test_a_cancelled_run_stops_its_pods_and_sends_no_alert(world):
     await world.idle(within=60)
     assert (world.states(run), world.run_row(run).reason) == ({"a": "failed", "b": "skipped"}, "Cancelled")
     assert (len(world.cluster.ledger), world.cluster.pods) == (1, {})
+
+
+@scenario
+async def test_marking_a_task_whose_upstream_has_not_ended_needs_force(world):
+    approve = {"id": "approve", "upstream": ["evaluate"], "wait": {"for": "1d"}}
+    world.apply(task("evaluate", "sleep=100 fail=1"), approve, task("deploy", upstream=["approve"]))
+    run = await world.trigger()
+    await asyncio.sleep(10)
+    for task_id in "approve", "deploy":
+        with pytest.raises(Conflict, match=r"has not ended: .*evaluate"):
+            await world.engine.mark(run, task_id, "success")
+    await world.engine.mark(run, "approve", "success", force=True)
+    await world.idle()
+    assert (world.states(run)["deploy"], world.run_row(run).state) == ("success", "failed")
+
+
+@scenario
+async def test_what_a_rule_skipped_gets_another_chance_when_its_upstream_runs_again(world):
+    run = await world.run(task("a", "skip"), task("b", upstream=["a"]), task("other", "skip"))
+    world.apply(task("a"), task("b", upstream=["a"]), task("other", "skip"))
+    assert await world.would_clear(run, ["a"], latest=True) == ["a", "b"]
+    await world.engine.clear(run, ["a"], latest=True)
+    await world.idle()
+    assert world.states(run) == {"a": "success", "b": "success", "other": "skipped"}
+
+
+@scenario
+async def test_a_task_that_is_about_to_run_waits_again_for_an_upstream_that_is_cleared(world):
+    world.apply(task("a", "sleep=20"), task("b", "fail=1", ["a"], retries=1, retryDelay=15))
+    run = await world.trigger()
+    await asyncio.sleep(25)
+    await world.engine.clear(run, ["a"])
+    await world.idle()
+    assert world.cluster.ran("a")[1].ended_at <= world.cluster.ran("b")[1].started_at
+
+
+@scenario
+async def test_a_preview_has_the_tasks_that_the_latest_version_adds_and_counts_instances(world):
+    run = await world.run(task("a", "fail=1"), task("p", "return=[]", branch=True), task("q", upstream=["p"]))
+    new = task("new", forEach=[1, 2, 3]), task("never", upstream=["q"])
+    world.apply(task("a"), task("p", branch=True), task("q", upstream=["p"]), *new)
+    world.cluster.ledger.clear()
+    preview = await world.engine.clear(run, None, only_failed=True, latest=True)
+    await world.idle()
+    assert [(each.task_id, each.instances) for each in preview.runs] == [("a", None), ("new", 3)]
+    assert [each.task_id for each in preview.held] == ["never"]
+    assert sorted(pod.task_id for pod in world.cluster.ledger) == ["a", "new", "new", "new"]
+
+
+@scenario
+async def test_durations_leave_out_the_time_that_a_run_lay_ended(world):
+    def seconds(row):
+        return round(row.ended_at - row.started_at - row.idle)
+
+    run = await world.run(task("a", "sleep=17", forEach=[1, 2]), task("b", "sleep=2 fail=1", ["a"]), runTimeout=30)
+    await asyncio.sleep(420)
+    await world.engine.mark(run, "b", "success")
+    await world.idle()
+    assert (seconds(world.run_row(run)), seconds(world.task_row(run, "b"))) == (19, 2)
+    await asyncio.sleep(420)
+    await world.engine.clear(run, ["a"], map_index=0)
+    await world.idle()
+    assert (seconds(world.run_row(run)), seconds(world.task_row(run, "a"))) == (36, 34)
+    assert world.run_row(run).state == "success"
+
+
+@scenario
+async def test_a_mark_that_changes_nothing_for_the_run_sends_no_second_alert(world):
+    run = await world.run(task("a", "fail=1"), task("b", "fail=1"), onFailure={"bash": "ok"})
+    await world.engine.mark(run, "a", "success")
+    await world.idle()
+    assert (len(world.cluster.ledger), world.run_row(run).counts) == (3, {"total": 2, "failed": 1, "success": 1})
+    assert world.run_row(run).message.startswith("1 task failed. b")
+
+
+@pytest.mark.parametrize("follows", [[], [{"id": "b", "upstream": ["a"], "empty": {}}]])
+@scenario
+async def test_hundreds_of_runs_that_were_marked_behind_a_long_one_all_end(world, follows):
+    world.apply(task("a", "sleep=0 fail=1"), *follows, maxActiveRuns=1)
+    runs = await asyncio.gather(*(world.trigger() for _ in range(250)))
+    await world.idle()
+    world.apply(task("a", "sleep=1000"), *follows, maxActiveRuns=1)
+    await world.trigger()
+    for run in runs:
+        await world.engine.mark(run, "a", "success")
+    await world.idle()
+    assert {row.state for row in world.rows("runs")} == {"success"}

@@ -110,3 +110,12 @@ async def test_a_dag_keeps_its_history_while_a_run_goes_on_and_once_it_is_back(w
     await asyncio.sleep(5 * HOUR)
     assert [(run.ref.dag, run.state) for run in world.seen.runs.values()] == [("long", "success"), ("back", "success")]
     assert [row.dag for row in world.rows("runs")] == ["back"]
+
+
+@scenario
+async def test_a_backfill_of_old_dates_does_not_push_newer_runs_out(world):
+    world.apply(task("a"), schedule="@daily", startDate="2024-01-07", catchup=True, history={"runs": 4})
+    await world.idle()
+    world.backfill("june", BackfillSpec(dag="d", startDate="2023-06-01", endDate="2023-06-05"))
+    await asyncio.sleep(600)
+    assert sorted(world.dates()) == ["01-07 00:00", "01-08 00:00", "01-09 00:00", "06-05 00:00"]

@@ -1,7 +1,8 @@
 """The engine on a real database and a virtual clock, with scripted pods that outlive it.
 
 A task's `bash` is its script, in words: `sleep=5 fail=2 return="x"` takes five seconds, fails on its first two
-attempts, and then returns "x".
+attempts, and then returns "x". `slow=1` makes its first attempt take long, and a word such as `skip_on=b` is for
+one item only.
 """
 
 import asyncio
@@ -151,9 +152,15 @@ class Cluster:
         self.ledger.append(pod)
         words = dict(word.partition("=")[::2] for word in job["spec"].get("script", "").split())
         self._seen[attempt.run.id, attempt.task_id, attempt.map_index] += 1
-        outcome = _scripted(pod, words, self._seen[attempt.run.id, attempt.task_id, attempt.map_index])
-        asyncio.get_running_loop().call_later(float(words.get("sleep", 1)), pod.end, outcome)
+        count = self._seen[attempt.run.id, attempt.task_id, attempt.map_index]
+        is_slow = count <= int(words.get("slow", 0)) or _is_for_item(pod, words, "slow_on")
+        seconds = 1000 if is_slow else float(words.get("sleep", 1))
+        asyncio.get_running_loop().call_later(seconds, pod.end, _scripted(pod, words, count))
         return pod
+
+
+def _is_for_item(pod, words, word):
+    return words.get(word) == str(pod.job["context"].get("item"))
 
 
 def _scripted(pod, words, count):
@@ -165,8 +172,10 @@ def _scripted(pod, words, count):
     fails_here = words.get("fail_on") in (context["logical_date"][:10], str(context.get("item")))
     if count <= int(words.get("fail", 0)) or fails_here:
         return Outcome(Verdict.FAILED, "Error", "exit code 1", 1, {"partial": b"1"})
-    if "skip" in words:
+    if "skip" in words or _is_for_item(pod, words, "skip_on"):
         return Outcome(Verdict.SKIPPED, exit_code=99)
+    if _is_for_item(pod, words, "none_on"):
+        return Outcome(Verdict.SUCCESS, exit_code=0)
     value = words.get("return") or json.dumps(context.get("item", pod.name))
     return Outcome(Verdict.SUCCESS, exit_code=0, xcoms={"return_value": value.encode()})
 
