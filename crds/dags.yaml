@@ -1087,9 +1087,6 @@ spec:
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-list-type: map
-                      x-kubernetes-list-map-keys:
-                      - id
                     defaults:
                       description: 'For a group: any task field, for those of its tasks that do not set it.'
                       type: object

@@ -34,7 +34,7 @@ async def test_a_repair_on_a_lost_workspace_is_refused_and_names_what_to_clear_t
     assert await world.would_clear(run, ["check"], force=True) == ["check", "load"]
     await world.engine.clear(run, ["check"], upstream=True)
     await world.idle()
-    with pytest.raises(Conflict, match=r": extract, check\."):
+    with pytest.raises(Conflict, match=r": check, extract\."):
         await world.engine.clear(run, ["load"])
 
 

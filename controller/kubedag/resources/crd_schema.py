@@ -55,7 +55,7 @@ def _convert(schema: Json, definitions: Json, field: str = "") -> Json:
         result |= OPEN if values is True else {"additionalProperties": _convert(values, definitions)}
     if "items" in result:
         result["items"] = _convert(result["items"], definitions)
-        if field in _LIST_KEYS:
+        if field in _LIST_KEYS and "properties" in result["items"]:
             result |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [_LIST_KEYS[field]]}
     if "properties" in result:
         properties = schema["properties"]

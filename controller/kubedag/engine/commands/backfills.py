@@ -138,7 +138,7 @@ class Backfills:
     def _dates(self, dag: Dag, spec: BackfillSpec, after: datetime | None = None) -> Iterator[RunTimes]:
         assert dag.current and dag.timetable
         timezone, now = dag.current.spec.timezone, self.timers.moment()
-        first, last = parse_moment(spec.start_date, timezone), parse_moment(spec.end_date, timezone)
+        first, last = parse_moment(spec.start_date, timezone), parse_moment(spec.end_date, timezone, is_end=True)
         if len(spec.end_date) <= len("2024-01-31"):
             next_day = datetime.fromisoformat(spec.end_date) + timedelta(days=1)
             last = parse_moment(next_day.isoformat(), timezone) - timedelta(microseconds=1)
