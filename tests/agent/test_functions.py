@@ -62,6 +62,13 @@ def test_a_task_pulls_its_own_pushes_and_asks_the_controller_for_the_rest(pod):
     assert values(pod.run(python(source))) == {"키/k": 2, "ti": [2, ["of a", 2, "of b"]]}
 
 
+def test_a_task_in_a_group_pulls_its_own_push_by_its_short_id(pod):
+    source = (
+        "def main(ti):\n    ti.xcom_push('k', 1)\n    return [ti.xcom_pull('w', key='k'), ti.xcom_pull(['w'], key='k')]"
+    )
+    assert returned(pod, source, context=CONTEXT | {"task_id": "g.w", "short_ids": ["w"]}) == [1, [1]]
+
+
 def test_a_monitor_sees_the_states_of_its_run(pod):
     row = {"run_id": "r", "map_index": -1, "try_number": 1, "started_at": None, "ended_at": None}
     times = {"started_at": "2024-01-01T00:00:00+00:00", "ended_at": "2024-01-01T00:00:03+00:00"}

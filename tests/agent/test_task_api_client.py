@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+from kubedag.agent.session import Session
+from tests.agent.harness import job_of
 import pytest
 
 from kubedag.agent.api import Api
@@ -33,3 +36,10 @@ def test_the_wait_for_a_silent_controller_has_an_end(api, token):
     api.shutdown()
     with pytest.raises(ApiError, match="did not answer job"):
         Api(api.address, "a", str(token), patience=0.1, silence=0.05).call("job")
+
+
+@pytest.mark.parametrize(("kind", "gap"), [("python", "?"), ("operator", None)])
+def test_a_gap_in_a_pulled_list_never_shows_the_mark_that_stood_for_the_default(kind, gap):
+    api = SimpleNamespace(call=lambda method, default, **_: [1, default])
+    session = Session(job_of(kind, {}), api, None, None, None, None)
+    assert session.xcom_pull("each", default="?") == [1, gap]

@@ -50,7 +50,7 @@ async def test_other_fields_stay_text(renderer):
 
 @pytest.mark.parametrize(
     ("template", "message"),
-    [("{{ [nope] }}", "undefined"), ("{{ {1: 0, '1': 0} }}", "two keys"), ("{{ ['\\x00'] }}", "NUL")],
+    [("{{ [nope] }}", "undefined"), ("{{ {1: 0, '1': 0} }}", "two keys"), ("{{ ['\\ud800'] }}", "surrogate")],
 )
 async def test_a_typed_value_that_would_change_is_refused(renderer, template, message):
     with pytest.raises(TemplateError, match=rf"^python\.kwargs\.x: .*{message}"):

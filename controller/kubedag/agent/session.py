@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from kubedag.protocol.kinds import KINDS
 from kubedag.agent import xcom
 from kubedag.agent.errors import Problem
 from kubedag.protocol import result
@@ -107,6 +108,10 @@ class Session(Client):
             before, after = (pull(ids, default, where) if ids else () for ids in (task_ids[:at], task_ids[at + 1 :]))
             return [*before, mine, *after]
         return pull(task_ids, default, where)
+
+    def _gap(self, default: Any) -> Any:
+        """The Airflow runner's default only tells it that there is no XCom at all, and must not reach the operator."""
+        return None if KINDS[self.job["kind"]].runs_in_airflow else default
 
     def finish(
         self,

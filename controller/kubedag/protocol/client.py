@@ -40,8 +40,12 @@ class Client:
         # The default need not be JSON, so it stays here, and a mark stands in for it.
         value = self.ask("xcom_pull", task_ids=task_ids, default=_ABSENT, **where)
         if isinstance(value, list):
-            return [default if item == _ABSENT else item for item in value]
+            return [self._gap(default) if item == _ABSENT else item for item in value]
         return default if value == _ABSENT else value
+
+    def _gap(self, default: Any) -> Any:
+        """What stands in a list for an instance or a task that has no value."""
+        return default
 
 
 def _one_or_list(value: Any) -> Any:

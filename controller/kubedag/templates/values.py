@@ -8,7 +8,6 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from kubedag.templates.dialect import find_unwritable
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.strict import printable
 
@@ -25,11 +24,7 @@ def as_json(value: Any) -> str:
 
 def _dump(value: Any, convert_other: Callable[[Any], Any]) -> str:
     def convert(value: Any) -> Any:
-        if isinstance(value, str):
-            if problem := find_unwritable(value):
-                raise TemplateError(f"a value contains {problem[1]}, which cannot be passed to a task")
-            return value
-        if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
             return value
         if isinstance(value, dict):
             return convert_mapping(value)

@@ -1,8 +1,9 @@
-"""Builds the context of one task instance, which its templates and its code see."""
+"""Builds the JSON of one task instance's context: see kubedag.protocol.job.Context."""
 
-from urllib.parse import quote
-
-from kubedag.engine.state.records import NO_ITEM, TaskInstance, iso_time
+from kubedag.core.states import ENDED
+from kubedag.engine.state.records import NO_ITEM, Run, TaskInstance, iso_time
+from kubedag.engine.state.versions import Version
+from kubedag.protocol.context import task_url
 from kubedag.resources.values import Json
 
 
@@ -27,13 +28,44 @@ def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
         "tags": spec.tags,
         "namespace": run.namespace,
         "run_name": run.name,
-        "upstream": task.spec.upstream,
+        "upstream": [],
         **run.extra,
         **({} if task.item is NO_ITEM else {"item": task.item}),
         **(task.hook.context if task.hook else {}),
     }
-    path = f"/dags/{run.namespace}/{run.dag}/runs/{run.name}"
-    if context["task_id"]:
-        path += f"/tasks/{quote(context['task_id'], safe='')}"
-        path += f"?map_index={context['map_index']}" if context["map_index"] >= 0 else ""
-    return context | {"log_url": base_url.rstrip("/") + path}
+    optional = {"description": spec.description, "run_state": run.state in ENDED and run.state.value}
+    optional |= _definition(run.pinned, context["task_id"])
+    if task.hook:
+        optional |= _times_of_subject(run, context)
+    url = f"{base_url.rstrip('/')}/dags/{run.namespace}/{run.dag}/runs/{run.name}"
+    context["log_url"] = task_url(url, context["task_id"], context["map_index"]) if context["task_id"] else url
+    return context | {key: value for key, value in optional.items() if value}
+
+
+def _definition(version: Version, task_id: str) -> Json:
+    """What the manifest says of a task. A Dag's hook may be about none."""
+    spec = version.tasks.get(task_id)
+    if spec is None:
+        return {}
+    return {
+        "retries": spec.retries,
+        "pool": spec.pool,
+        "upstream": version.graph.upstream[task_id],
+        "downstream": version.graph.downstream[task_id],
+        "short_ids": _short_ids(version, task_id) if "." in task_id else (),
+    }
+
+
+def _short_ids(version: Version, task_id: str) -> list[str]:
+    outline = version.spec.outline
+    entry = outline.by_id[task_id]
+    names = (task_id.removeprefix(group.prefix) for group in entry.groups)
+    return [name for name in names if name != task_id and outline.find(name, task_id) is entry]
+
+
+def _times_of_subject(run: Run, context: Json) -> Json:
+    """Of the try that a hook is about, unless another has begun since."""
+    task = run.instance(context["task_id"], context["map_index"])
+    if task is None or task.tries != context["try_number"] or not (task.started_at and task.ended_at):
+        return {}
+    return {"task_started_at": iso_time(task.started_at), "task_ended_at": iso_time(task.ended_at)}

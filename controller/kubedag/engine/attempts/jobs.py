@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+import json
+import re
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-
-import orjson
 
 from kubedag.engine.attempts.context import context_of
 from kubedag.engine.attempts.lookups import Lookups
 from kubedag.engine.ports.runtime import Launch, Refused
 from kubedag.engine.state.reader import Reader
 from kubedag.engine.state.records import TaskInstance
+from kubedag.protocol.kinds import OWN_IMAGE, Kind
+from kubedag.protocol.shebang import BadShebang, read_shebang
+from kubedag.resources.task import Task
 from kubedag.resources.values import Json
 from kubedag.store.logs import read_log_tail
 from kubedag.templates.dates import neighbouring_dates
@@ -23,6 +26,16 @@ from kubedag.templates.renderer import Renderer, TemplateError
 LOG_TAIL = 2000
 _RENDERED_KEPT = 4000
 _LOG_PATIENCE = 30
+# These can be long, and no other kind's pod reads them.
+_FOR_FUNCTIONS = ("description", "downstream")
+
+_MAX_IMAGE_LENGTH = 1000
+_REGISTRY = r"(?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::[0-9]+)?"
+_PATH_PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
+_IMAGE = re.compile(
+    rf"(?:{_REGISTRY}/)?{_PATH_PART}(?:/{_PATH_PART})*(?::\w[\w.-]{{0,127}})?(?:@[\w+.-]+:[0-9A-Fa-f]{{32,}})?",
+    re.ASCII,
+)
 
 _TITLE = "{{ dag.dag_id }}{% if task.task_id %}.{{ task.task_id }}{% endif %}: {{ state | default('notification') }}"
 _BODY = """\
@@ -50,19 +63,18 @@ class Jobs:
         context = context_of(task, self.now(), self.base_url)
         if task.hook and task.hook.attempt:
             context["log_tail"] = await self._log_tail(task, task.hook.attempt)
-        payload, templates = _payload(task)
-        if kind == "operator" and spec.sensor:
-            payload["pokeOnce"] = True
-        env = [variable.model_dump(exclude_none=True) for variable in spec.env]
-        if kind == "container" and _asks_for_rendering(spec.pod_template or {}):
-            templates["podTemplate"] = spec.pod_template
-        rendered = await self.render(task, {**templates, "env": env}, context, shell=["bash"])
-        env = rendered.pop("env")
-        payload |= {"script": rendered["bash"]} if kind == "bash" else rendered.get(kind, {})
-        if kind == "container":
+        payload = _payload(spec)
+        rendered = await self.render(task, _templates(spec, payload), context)
+        if traits.is_script:
+            payload["script"] = _checked_script(rendered[kind])
+        else:
+            payload |= rendered[kind]
+        if traits.runs_image_as_is:
             await self._add_lists(task, payload)
-        if kind == "python":
+        if traits.calls_function:
             context |= neighbouring_dates(context)
+        else:
+            context = {key: value for key, value in context.items() if key not in _FOR_FUNCTIONS}
         gets_all = traits.is_from_airflow_file
         needs_result = spec.branch or spec.short_circuit or (spec.sensor is not None and traits.is_judged_by_result)
         code = (run.code or {}) if traits.uses_code else {}
@@ -78,21 +90,22 @@ class Jobs:
         }
         launch = Launch(
             job,
-            None if kind == "notify" else rendered.get("image", spec.image),
-            env,
+            _checked_image(spec.image, rendered.get("image")),
+            rendered["env"],
             spec.env_from,
             spec.resources.model_dump(exclude_defaults=True) if spec.resources else None,
             rendered.get("podTemplate", spec.pod_template),
             run.pinned.spec.workspace if traits.uses_code else None,
         )
-        return launch, _command(kind, payload)[:_RENDERED_KEPT]
+        return launch, _command(traits, payload)[:_RENDERED_KEPT]
 
-    async def render(
-        self, task: TaskInstance, fields: Json, context: Json | None = None, shell: Collection[str] = ()
-    ) -> Json:
+    async def render(self, task: TaskInstance, fields: Json, context: Json | None = None) -> Json:
+        """`fields` has the shape of a task, so its kind's row says which of them is a script, and which keep types."""
         context = context or context_of(task, self.now(), self.base_url)
+        kind, traits = task.spec.kind, task.spec.traits
+        shell, typed = [kind] * traits.is_script, [f"{kind}.{name}" for name in traits.typed_templates]
         try:
-            return await self.renderer.render(fields, context, partial(self.lookups.for_template, task), shell)
+            return await self.renderer.render(fields, context, partial(self.lookups.for_template, task), shell, typed)
         except TemplateError as error:
             raise Refused("TemplateError", str(error)) from error
 
@@ -125,27 +138,56 @@ def _asks_for_rendering(pod_template: Json) -> bool:
     return annotations.get("kubedag.dev/render") == "true"
 
 
-def _payload(task: TaskInstance) -> tuple[Json, Json]:
-    """What the task's kind says, and the part of that which holds templates, under the kind's name."""
-    kind = task.spec.kind
-    if not task.spec.traits.is_in_manifests:
-        return dict(getattr(task.spec, kind)), {}
-    if kind == "bash":
-        return {}, {kind: task.spec.bash}
-    payload: Json = {name: value for name, value in getattr(task.spec, kind).model_dump().items() if value is not None}
-    if task.spec.traits.runs_in_airflow:
-        return payload, {}
-    if kind == "notify":
-        payload = {"title": _TITLE, "body": _BODY} | payload
-    fixed = ("source", "callable", "connection", "commandFrom", "argsFrom")
-    templates = {kind: {name: value for name, value in payload.items() if name not in fixed}}
-    return payload, templates | ({"image": task.spec.image} if kind == "container" else {})
+def _payload(spec: Task) -> Json:
+    """The model of the task's kind, as the job carries it."""
+    if spec.traits.is_script:
+        return {"script": getattr(spec, spec.kind)}
+    if not spec.traits.is_in_manifests:
+        return dict(getattr(spec, spec.kind))
+    payload: Json = {name: value for name, value in getattr(spec, spec.kind).model_dump().items() if value is not None}
+    if spec.operator and spec.sensor:
+        payload["pokeOnce"] = True
+    return {"title": _TITLE, "body": _BODY} | payload if spec.notify else payload
 
 
-def _command(kind: str, payload: Json) -> str:
-    if kind == "bash":
+def _templates(spec: Task, payload: Json) -> Json:
+    """The fields of a task that the controller renders."""
+    traits = spec.traits
+    own = (
+        payload["script"] if traits.is_script else {name: payload[name] for name in traits.templates if name in payload}
+    )
+    fields = {spec.kind: own, "env": [variable.model_dump(exclude_none=True) for variable in spec.env]}
+    if traits.image != OWN_IMAGE:
+        fields["image"] = spec.image
+    if traits.runs_image_as_is and _asks_for_rendering(spec.pod_template or {}):
+        fields["podTemplate"] = spec.pod_template
+    return fields
+
+
+def _checked_script(script: str) -> str:
+    try:
+        read_shebang(script)
+    except BadShebang as error:
+        raise Refused("BadShebang", f"bash: {error}") from error
+    return script
+
+
+def _checked_image(written: str | None, rendered: str | None) -> str | None:
+    """Left unchecked, an empty result would run the task in the default image."""
+    if rendered is None or rendered == written:
+        return rendered
+    image = rendered.strip()
+    if len(image) > _MAX_IMAGE_LENGTH or not _IMAGE.fullmatch(image):
+        problem = f"image: the template gave {image!r:.200}, which is not an image such as example.com/name:tag"
+        raise Refused("InvalidImageName", problem)
+    return image
+
+
+def _command(traits: Kind, payload: Json) -> str:
+    if traits.is_script:
         return str(payload["script"])
-    if kind == "container":
+    if traits.runs_image_as_is:
         return shlex.join(payload.get("command", []) + payload.get("args", []))
     shown = {name: value for name, value in payload.items() if name not in ("source", "options", "url") and value}
-    return orjson.dumps(shown).decode() if shown else ""
+    # Not orjson, which refuses the big integers that an XCom may bring into `kwargs`.
+    return json.dumps(shown, ensure_ascii=False, separators=(",", ":")) if shown else ""
