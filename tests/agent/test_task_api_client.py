@@ -1,10 +1,11 @@
 from types import SimpleNamespace
-from kubedag.agent.session import Session
-from tests.agent.harness import job_of
+
 import pytest
 
 from kubedag.agent.api import Api
 from kubedag.agent.errors import ApiError
+from kubedag.agent.session import Session
+from tests.agent.harness import job_of
 
 
 @pytest.fixture

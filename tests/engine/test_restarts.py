@@ -60,4 +60,4 @@ async def test_templates_that_need_no_pod_see_the_xcom_of_the_task_just_before(w
         {"id": "t", "upstream": ["a"], "trigger": {"dag": "child", "conf": {"value": pull}}},
     )
     await world.engine.close()
-    assert (world.xcom(run, "m"), world.rows("runs", dag="child")[0].conf) == ([7], {"value": "[7]"})
+    assert (world.xcom(run, "m"), world.rows("runs", dag="child")[0].conf) == ([7], {"value": [7]})

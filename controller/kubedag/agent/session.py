@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 
-from kubedag.protocol.kinds import KINDS
 from kubedag.agent import xcom
 from kubedag.agent.errors import Problem
 from kubedag.protocol import result
 from kubedag.protocol.client import Client
+from kubedag.protocol.kinds import KINDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
