@@ -48,7 +48,8 @@ class LogWriter:
             self._timer = self._store.timers.at(self._store.timers.now() + _FLUSH_SECONDS, self._flush_soon)
 
     async def close(self) -> None:
-        await self._flush()
+        if self._buffer or self._flushing.locked():
+            await self._flush()
 
     def _flush_soon(self) -> None:
         self._store.background.spawn(self._flush(), self._run)

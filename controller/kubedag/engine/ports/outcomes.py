@@ -2,6 +2,7 @@
 
 from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.protocol import result as results
+from kubedag.protocol.kinds import KINDS
 from kubedag.protocol.result import Result
 
 _SIGNALLED = range(129, 129 + 64)
@@ -42,7 +43,7 @@ def _judge(kind: str, exit_code: int, result: Result) -> tuple[Verdict, str, str
         if result.xcom_problem:
             return Verdict.FAILED, "BadXCom", result.xcom_problem
         return Verdict.SUCCESS, "", ""
-    if exit_code == results.SKIP_EXIT_CODE and kind == "bash":
+    if exit_code == results.SKIP_EXIT_CODE and KINDS[kind].is_script:
         return Verdict.SKIPPED, "", f"The script exited with code {exit_code}"
     detail = f": {result.message}" if result.message else ""
     if exit_code in _SIGNALLED:

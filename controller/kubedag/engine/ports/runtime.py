@@ -23,7 +23,7 @@ class RunRef:
 class Launch:
     """Everything needed to start an attempt. Templates have been rendered."""
 
-    job: Json  # what the agent is told: see kubedag.agent.job
+    job: Json  # what the agent is told: see kubedag.protocol.job
     image: str | None = None
     env: list[Json] = field(default_factory=list)
     env_from: list[Json] = field(default_factory=list)
