@@ -1,6 +1,7 @@
 """Compiled files on the real cluster, applied as a user would."""
 
 import base64
+import json
 
 from ..support.dags import Tenant, dag_run
 from ..support.environment import BUSYBOX_IMAGE
@@ -70,6 +71,34 @@ def test_files_give_the_same_values_on_pods(kube, namespace, postgres, tmp_path)
         "v2_files": "7",
         "v2_pod": "seoul 2024-03-01 3",
     }
+
+
+GROUP = """
+from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from airflow.sdk import DAG, task, task_group
+
+with DAG("cities"):
+    @task.short_circuit
+    def is_open(city):
+        return city != "lima"
+
+    @task_group
+    def each(city):
+        script = ["sh", "-c", 'test "$0" != oslo']
+        is_open(city) >> KubernetesPodOperator(task_id="pod", image=IMAGE, cmds=script, arguments=[city], **SAFE)
+
+    each.expand(city=["oslo", "lima", "pune"])
+"""
+
+
+def test_each_item_of_a_mapped_group_goes_its_own_way_on_pods(namespace, tmp_path):
+    safe = {"container_security_context": RESTRICTED | {"runAsUser": 1000}}
+    (tmp_path / "cities.py").write_text(f"IMAGE = {BUSYBOX_IMAGE!r}\nSAFE = {safe!r}\n{GROUP}")
+    deploy(namespace, tmp_path)
+    done = kubedag("trigger", "cities", "-n", namespace, "--wait", "-o", "json", check=False)
+    assert done.returncode == 1, done.stderr
+    instances = json.loads(done.stdout)["tasks"]["each.pod"]["instances"]
+    assert [each["state"] for each in instances] == ["failed", "skipped", "success"]
 
 
 SLEEPER = """

@@ -210,31 +210,6 @@ def test_an_airflow_sensor_under_a_manifests_sensor_pokes_once_an_attempt_and_en
     run(write(tmp_path, {"dag.yaml": manifest}) / "dag.yaml", exit_code=0)
 
 
-def test_a_branch_or_a_failure_in_a_mapped_group_touches_only_its_own_instance(tmp_path):
-    body = """
-    from airflow.decorators import task_group
-
-    @task_group
-    def each(number):
-        @task.branch
-        def route(number):
-            return {1: "each.keep", 2: None}[number]
-
-        @task
-        def keep(number):
-            return number
-
-        route(number) >> keep(number)
-
-    with DAG("groups"):
-        each.expand(number=[1, 2, 3])
-    """
-    ran = run(dag_file(tmp_path, body), exit_code=1)
-    assert ran.result("each.keep") == [1]
-    assert "each.keep[1] skipped" in ran.log
-    assert "each.keep[2] failed" in ran.log
-
-
 def test_own_operators_may_skip_as_they_used_to_and_end_from_a_trigger(tmp_path):
     body = """
     from airflow.models import BaseOperator, SkipMixin

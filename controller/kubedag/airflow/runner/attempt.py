@@ -18,9 +18,10 @@ from kubedag.agent.session import Session
 from kubedag.airflow.library.loading import load_dags, use_dialect
 from kubedag.airflow.runner.callbacks import run_callbacks
 from kubedag.airflow.runner.deferral import resume_after, time_to_wake
-from kubedag.airflow.runner.groups import held_back
 from kubedag.airflow.runner.instance import instance_of
+from kubedag.airflow.runner.outdated import refuse_if_outdated
 from kubedag.airflow.runner.sdk_requests import SdkRequests
+from kubedag.airflow.runner.skips import skipped_children
 from kubedag.airflow.runner.subprocesses import serve_subprocesses
 
 
@@ -52,7 +53,7 @@ def run_attempt(session: Session) -> None:
         task = dag.task_dict[task_id]
     if session.spec.get("callback"):
         run_callbacks(session, instance_of(session, task), _Log())
-    elif not held_back(session, task):
+    elif not refuse_if_outdated(session, task):
         _execute(session, supervisor, task)
 
 
@@ -121,6 +122,8 @@ def _execute(session: Session, supervisor: SdkRequests, task: Any) -> None:
             session.finish("not_yet", again_at=wake)
             return
         resumption = resume_after(ti, message)
+    if session.spec.get("options", {}).get("skipsByItem"):
+        supervisor.skips += skipped_children(task, supervisor.xcoms.choice)
     _report(session, supervisor, state, message, error)
     context["exception"] = error
     task_runner.finalize(ti, state, context, log, error)

@@ -18,6 +18,7 @@ from airflow.sdk.execution_time.xcom import XCom
 
 from kubedag.agent.session import Session
 from kubedag.airflow.library.current import current
+from kubedag.airflow.library.mapped_groups import mapped_group_id
 from kubedag.airflow.runner.runs import dag_run_fields, instance_fields
 from kubedag.airflow.runner.xcoms import ABSENT
 from kubedag.airflow.spellings import CONTEXT_DATES
@@ -148,6 +149,8 @@ class Instance(task_runner.RuntimeTaskInstance):
         context = super().get_template_context()
         if is_new and current.dialect < 3:
             context.update(_old_keys(context))
+        if is_new and _session().job["kind"] == "operator" and "item" in _session().context:
+            context["item"] = _session().context["item"]
         return context
 
     def xcom_pull(
@@ -163,11 +166,14 @@ class Instance(task_runner.RuntimeTaskInstance):
     ) -> Any:
         """Before Airflow 3, no task id meant any task, and a mapped task always gave a list."""
         key, where = key or "return_value", {"run_id": run_id, "default": default}
-        if current.dialect == 3 or (is_arg_set(map_indexes) and map_indexes is not None):
+        if _session().job["kind"] == "operator":
+            indexes = map_indexes if is_arg_set(map_indexes) else None
+            return _pull_by_engine(task_ids, dag_id, key, include_prior_dates, map_indexes=indexes, **where)
+        has_indexes = is_arg_set(map_indexes) and map_indexes is not None
+        if has_indexes or (current.dialect == 3 and task_ids not in _groups_mapped_over(self.task)):
             return super().xcom_pull(task_ids, dag_id, key, include_prior_dates, map_indexes=map_indexes, **where)
         if task_ids is None:
-            value = _session().xcom_pull(None, dag_id, key, include_prior_dates, default=ABSENT, run_id=run_id)
-            return default if value is ABSENT else XCom.deserialize_value(SimpleNamespace(value=value))
+            return _pull_by_engine(None, dag_id, key, include_prior_dates, **where)
         source = {"dag_id": dag_id or self.dag_id, "run_id": run_id or self.run_id}
 
         def pull(task_id: str) -> list[Any]:
@@ -188,6 +194,23 @@ class Instance(task_runner.RuntimeTaskInstance):
         return _label(self)
 
     __str__ = __repr__
+
+
+def _groups_mapped_over(task: Any) -> list[str]:
+    """The tasks in mapped groups whose results are this task's items. Airflow 3 would unwrap a list of one."""
+    mapped = task if task.is_mapped else task.get_closest_mapped_task_group()
+    sources = () if mapped is None else mapped.iter_mapped_dependencies()
+    return [each.task_id for each in sources if mapped_group_id(each)]
+
+
+def _pull_by_engine(*what: Any, default: Any, **where: Any) -> Any:
+    """As a manifest's other tasks pull: the engine knows short ids, the task's own item and the Dag's rules."""
+
+    def decoded(value: Any) -> Any:
+        return default if value is ABSENT else XCom.deserialize_value(SimpleNamespace(value=value))
+
+    found = _session().xcom_pull(*what, default=ABSENT, **where)
+    return list(map(decoded, found)) if isinstance(found, list) else decoded(found)
 
 
 def _label(ti: Any) -> str:

@@ -12,6 +12,7 @@ from airflow.sdk.execution_time.xcom import XCom
 from kubedag.agent.errors import Problem
 from kubedag.agent.session import Session
 from kubedag.agent.xcom import encode
+from kubedag.protocol.job import Json
 
 ABSENT = object()
 
@@ -20,6 +21,7 @@ class Xcoms:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.dag: Any = None
+        self.choice: Json = {}  # what the operator, as a branch or a short circuit, has followed or skipped
         self._all_once = cache(self._all)  # a lazy sequence asks for its items one by one
         serialize = XCom.serialize_value
         # A manifest's other tasks read an `operator` task's XComs, so those are plain JSON.
@@ -34,6 +36,8 @@ class Xcoms:
             and "callback" not in self._session.spec
         ):
             raise Problem("A task can push only its own XComs")
+        if msg.key == XCOM_SKIPMIXIN_KEY:
+            self.choice = msg.value
         # These serve Airflow's pages and its scheduler.
         if msg.key.startswith("_link_") or (msg.key == XCOM_SKIPMIXIN_KEY and own["map_index"] < 0):
             return

@@ -63,6 +63,7 @@ def _spec(scope: Scope, reading: DagReading) -> Json:
     return present(
         {
             "dagId": dag.dag_id if dag.dag_id != resource_name(dag.dag_id) else None,
+            "rules": "airflow",
             **{key: text for key, text in labels.items() if not is_secret(text)},
             "tags": sorted(tag for tag in dag.tags if tag and not is_secret(tag)),
             **translate_schedule(scope, reading),

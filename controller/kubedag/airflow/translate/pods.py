@@ -5,9 +5,11 @@ import re
 from copy import copy
 from typing import Any
 
+from airflow.sdk.definitions._internal.expandinput import MappedArgument
 from airflow.sdk.definitions.xcom_arg import PlainXComArg
 
 from kubedag.airflow.readings import SECOND_POD
+from kubedag.airflow.translate.group_pods import check_arguments, check_pulls, item_template
 from kubedag.airflow.translate.mapped_pods import LISTS, unmapped
 from kubedag.airflow.translate.pod_texts import TEMPLATE, template_of, templates_in, variable_of
 from kubedag.airflow.translate.scope import Scope, Untranslatable, present
@@ -44,7 +46,7 @@ def container_task(scope: Scope, task: Any) -> Json | None:
 
 def _container_task(scope: Scope, task: Any) -> Json:
     if task.get_closest_mapped_task_group():
-        raise Untranslatable("it is in a mapped task group")
+        check_pulls(task)
     for method in _BEHAVIOUR:
         if (owner := _owners(task, method)[0]) != _MODULE and not owner.startswith("airflow.sdk."):
             raise Untranslatable(f"its class has its own {method}()")
@@ -59,12 +61,15 @@ def _container_task(scope: Scope, task: Any) -> Json:
     has_xcom, task.do_xcom_push, task.namespace = task.do_xcom_push, False, "own"
     for name, field in LISTS.items():
         words = getattr(task, name)
-        if isinstance(words, PlainXComArg):
-            lists[field], words = str(words), []
-        setattr(task, name, [_pulled(word) for word in words] if isinstance(words, list) else words)
+        if isinstance(words, PlainXComArg | MappedArgument):
+            lists[field], words = _pulled(scope, words), []
+        setattr(task, name, [_pulled(scope, word) for word in words] if isinstance(words, list) else words)
+    if isinstance(task.env_vars, dict):
+        task.env_vars = {name: _pulled(scope, value) for name, value in task.env_vars.items()}
     for variable in task.env_vars if isinstance(task.env_vars, list) else ():
-        variable.value = _pulled(variable.value)
-    task.image = _pulled(task.image)
+        variable.value = _pulled(scope, variable.value)
+    task.image = _pulled(scope, task.image)
+    check_arguments(task)
     try:
         pod = _plain(task.build_pod_request_obj(dry_run=True))
     except Exception as error:
@@ -125,8 +130,10 @@ def _expanded_by_kubernetes(command: Json, env: list[Json], has_more_env: bool) 
     return present(fields | {"env": [variable for variable in env if expands(variable.get("value", ""))]})
 
 
-def _pulled(value: Any) -> Any:
-    """Another task's output prints as the template that pulls it."""
+def _pulled(scope: Scope, value: Any) -> Any:
+    """Another task's output, or an argument of the group, as the template that gives it."""
+    if isinstance(value, MappedArgument):
+        return item_template(scope, value)
     return str(value) if isinstance(value, PlainXComArg) else value
 
 

@@ -34,11 +34,12 @@ class Scope:
     def notes(self) -> list[str]:
         return [f"{some(tasks)}: {text}" if tasks else text for text, tasks in self.remarks.items()]
 
-    def action(self, task: Any = None, callback: str | None = None, rule: str | None = None) -> Json:
+    def action(self, task: Any = None, callback: str | None = None, skips_by_item: bool = False) -> Json:
         """What runs a task of this DAG, or a callback."""
         file = self.file.path.relative_to(self.file.root).as_posix()
         target = {"file": file, "dagId": self.dag.dag_id, "taskId": task and task.task_id, "dialect": self.file.dialect}
-        fields = {"callback": callback, "options": present({"rule": rule, "oldPaths": self.file.has_old_paths})}
+        options = {"skipsByItem": skips_by_item, "oldPaths": self.file.has_old_paths}
+        fields = {"callback": callback, "options": present(options)}
         return present({"airflow": present(target | fields), "image": self.order.image})
 
     def params(self, params: Any) -> Json:

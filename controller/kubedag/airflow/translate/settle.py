@@ -62,7 +62,12 @@ def has_other_tasks(first: Reading, other: Reading) -> bool:
 
 
 def _sizes(reading: Reading) -> list[list[int]]:
-    return [[len(str(task.get("forEach"))) for task in dag.spec.get("tasks", ())] for dag in reading.dags]
+    return [[len(str(task.get("forEach"))) for task in _entries(dag.spec)] for dag in reading.dags]
+
+
+def _entries(spec: Json) -> list[Json]:
+    """The tasks and the mapped groups, each group followed by its tasks."""
+    return [entry for each in spec.get("tasks", ()) for entry in (each, *each.get("tasks", ()))]
 
 
 def _ids(reading: Reading) -> set[str]:
@@ -139,7 +144,7 @@ def _spare(dag: DagReading, other: DagReading) -> None:
         ours["paused"] = theirs["paused"] = True
     _even_out(ours, theirs)
     moved, untimed = [], []
-    for mine, yours in zip(ours["tasks"], theirs["tasks"], strict=False):
+    for mine, yours in zip(_entries(ours), _entries(theirs), strict=False):
         _even_out(mine, yours)
         if mine != yours and mine["id"] == yours["id"] and ("container" in mine or "container" in yours):
             moved += [mine["id"]] * ("container" in mine)

@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+from airflow.sdk.bases.skipmixin import SkipMixin
 from airflow.sdk.definitions._internal.expandinput import DictOfListsExpandInput
 from airflow.sdk.definitions._internal.types import is_arg_set
 from airflow.sdk.definitions.asset import AssetAlias, BaseAsset
 from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, XComArg, ZipXComArg
 
+from kubedag.airflow.library.mapped_groups import mapped_group_id
 from kubedag.airflow.readings import resource_name
 from kubedag.airflow.translate.pods import container_task, is_pod_operator, pod_override
 from kubedag.airflow.translate.schedule import asset_names
@@ -29,7 +31,8 @@ def translate_tasks(scope: Scope) -> list[Json]:
     tasks = scope.dag.tasks
     has_priorities = any(task.priority_weight != 1 for task in tasks)
     dag_params = scope.params(scope.dag.params)
-    translated = []
+    translated: list[Json] = []
+    groups: dict[str, list[Json]] = {}
 
     def whole(task: Any, container: Json | None) -> Json:
         fields = {"id": task.task_id, "upstream": sorted(task.upstream_task_ids)} | _task(scope, task, container)
@@ -40,11 +43,27 @@ def translate_tasks(scope: Scope) -> list[Json]:
         # These mean something when they are empty.
         return present(fields) | {key: fields[key] for key in ("empty", "forEach", "container") if key in fields}
 
+    def place_of(task: Any) -> list[Json]:
+        """A mapped group has no upstream of its own: its tasks keep Airflow's ids and edges, which cover its source."""
+        group, *outer = [*task.iter_mapped_task_groups()] or [None]
+        if group is None:
+            return translated
+        if outer:
+            raise Untranslatable(
+                f'its mapped group "{group.group_id}" is inside the mapped group "{outer[0].group_id}", and only one '
+                "level of mapping works. Expand one group over both lists, or trigger a DAG for each item"
+            )
+        if group.group_id not in groups:
+            fields = {"id": group.group_id, "prefixIds": False, "forEach": _expansion(group._expand_input)}
+            translated.append(fields | {"tasks": groups.setdefault(group.group_id, [])})
+        return groups[group.group_id]
+
     for task in tasks:
         try:
+            place = place_of(task)
             _note_losses(scope, task)
             container = container_task(scope, task) if is_pod_operator(task) else None
-            translated.append(whole(task, container))
+            place.append(whole(task, container))
             if container:
                 scope.in_runner[task.task_id] = json.loads(json.dumps(whole(task, None)))
         except Untranslatable as error:
@@ -54,35 +73,32 @@ def translate_tasks(scope: Scope) -> list[Json]:
 
 def _task(scope: Scope, task: Any, container: Json | None) -> Json:
     rule = str(getattr(task.trigger_rule, "value", task.trigger_rule))
-    group = task.get_closest_mapped_task_group()
-    # Inside a mapped group each instance follows its own upstream instance, which only the runner can tell.
-    follows_instance = group and any(group is each.get_closest_mapped_task_group() for each in task.upstream_list)
-    fields = _kind(scope, task, container, rule if follows_instance else None)
-    if follows_instance:
-        rule = "all_done"
-    if (task.is_mapped or group) and not container:
-        fields["forEach"] = _expansion(task._get_specified_expand_input() if task.is_mapped else group._expand_input)
+    box = task.task_group and task.task_group.group_id
+    fields = _kind(scope, task, container)
+    if task.is_mapped and not container:
+        fields["forEach"] = _expansion(task._get_specified_expand_input())
     if retries := task.retries or 0:
         backoff = task.retry_exponential_backoff
         fields |= {"retries": retries, "retryDelay": duration(task.retry_delay)}
         fields |= {"retryBackoff": backoff, "maxRetryDelay": duration(task.max_retry_delay)}
     return fields | {
-        "triggerRule": rule if rule != "all_success" else None,
+        "triggerRule": rule if rule != "all_success" or task.is_teardown else None,
         "timeout": duration(task.execution_timeout),
         "dependsOnPast": task.depends_on_past,
         "pool": _pool(scope, task),
         "poolSlots": task.pool_slots if task.pool_slots != 1 else None,
         "outlets": _outlets(scope, task),
-        "group": task.task_group and task.task_group.group_id,
+        "group": box if box != mapped_group_id(task) else None,
         "role": "setup" if task.is_setup else "teardown" if task.is_teardown else None,
     }
 
 
-def _kind(scope: Scope, task: Any, container: Json | None, own_rule: str | None) -> Json:
-    has_work = own_rule or task.on_execute_callback or task.on_success_callback
+def _kind(scope: Scope, task: Any, container: Json | None) -> Json:
+    has_work = task.on_execute_callback or task.on_success_callback
     if task.inherits_from_empty_operator and not has_work:
         return {"empty": {}}
-    fields = container or scope.action(task, rule=own_rule) | pod_override(scope, task)
+    skips_by_item = isinstance(task, SkipMixin) and mapped_group_id(task) is not None
+    fields = container or scope.action(task, skips_by_item=skips_by_item) | pod_override(scope, task)
     # The runner calls a task's callbacks itself. These hooks step in when it was killed, or when there is no runner.
     events = {
         "failure": task.on_failure_callback or (task.email and task.email_on_failure),

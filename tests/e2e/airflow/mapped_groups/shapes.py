@@ -1,0 +1,112 @@
+"""Mapped task groups of many shapes. shapes.json has what Airflow makes of each instance: see ../record_groups.py."""
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, TaskGroup, task, task_group
+from airflow.sdk.exceptions import AirflowSkipException
+
+
+@task
+def step(value, fails=None, skips=None):
+    if fails and value == fails:
+        raise ValueError(value)
+    if skips and value == skips:
+        raise AirflowSkipException
+    return value
+
+
+def named(task_id, **options):
+    return step.override(task_id=task_id, **options)
+
+
+def empty(task_id, rule="all_success"):
+    return EmptyOperator(task_id=task_id, trigger_rule=rule)
+
+
+RULES = ("all_success", "all_failed", "all_done", "one_success", "one_failed", "one_done", "none_failed")
+RULES += ("none_skipped", "all_skipped", "none_failed_min_one_success")
+
+with DAG("rules"):
+
+    @task_group
+    def shop(city):
+        ends = [empty(rule, rule) for rule in RULES]
+        named("open")(city, fails="oslo", skips="lima") >> ends
+        return ends[0]
+
+    # With all_success, whichever of the skip and the failure came first would decide.
+    shop.expand(city=["oslo", "lima", "pune"]) >> [empty(f"after_{rule}", rule) for rule in RULES[1:]]
+
+with DAG("nested"):
+
+    @task_group(prefix_group_id=False)
+    def region(city, size):
+        with TaskGroup("inner"):
+            packed = named("pack")([city, size], skips=["lima", 2])
+        packed >> empty("shipped")
+        return packed
+
+    with TaskGroup("outer"):
+        named("collect", trigger_rule="none_failed")(region.expand(city=["oslo", "lima"], size=[2]))
+
+with DAG("keywords"):
+
+    @task_group
+    def weigh(city, kilos):
+        return named("note")(named("scale")([city, kilos]))
+
+    rows = named("rows")([{"city": "oslo", "kilos": 1}, {"city": "lima", "kilos": 2}])
+    named("bill")(weigh.expand_kwargs(rows))
+
+with DAG("scratch"):
+
+    @task_group
+    def site(city):
+        rent = named("rent")(city, skips="lima", fails="kyiv")
+        work = named("work")(city, fails="oslo")
+        rent >> work >> empty("audit", "all_done") >> empty("leave").as_teardown(setups=rent)
+
+    site.expand(city=["oslo", "lima", "kyiv", "pune"]) >> empty("report", "none_failed")
+
+with DAG("no_items"):
+
+    @task_group
+    def idle(city):
+        named("visit")(city) >> empty("tidy", "all_done")
+
+    idle.expand(city=named("cities")([])) >> empty("report", "none_failed")
+
+with DAG("source_fails"):
+
+    @task_group
+    def lost(city):
+        named("visit")(city) >> empty("tidy")
+
+    lost.expand(city=named("cities")(["oslo"], fails=["oslo"])) >> empty("report")
+
+with DAG("source_skips"):
+
+    @task_group
+    def spared(city):
+        named("visit")(city) >> empty("tidy", "all_done")
+
+    spared.expand(city=named("cities")(["oslo"], skips=["oslo"])) >> empty("report")
+
+with DAG("passed_over"):
+
+    @task.branch
+    def pick():
+        return "near"
+
+    @task_group
+    def trip(city):
+        empty("go") >> empty("rest") >> empty("log", "all_done")
+
+    pick() >> [trip.override(group_id=name).expand(city=["oslo", "lima"]) for name in ("near", "far")]
+
+with DAG("gate_fails"):
+
+    @task_group
+    def tour(city):
+        empty("go") >> empty("alarm", "one_failed")
+
+    named("gate")(1, fails=1) >> tour.expand(city=["oslo", "lima"])
