@@ -4,30 +4,11 @@ import json
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
-from kubedag.cli.main import main
 from tests.e2e.support.waiting import wait_until
 from tests.local.harness import dag
-
-
-@pytest.fixture
-def cli(dev, monkeypatch, capsys):
-    for name, value in dev.env.items():
-        monkeypatch.setenv(name, value)
-
-    def run(*words, code=0):
-        monkeypatch.setattr(sys, "argv", ["kubedag", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capsys.readouterr()
-        assert ended.value.code == code, out + err
-        items = [json.loads(line) for line in out.splitlines()] if "json" in words else None
-        return SimpleNamespace(out=out, err=err, items=items)
-
-    return run
 
 
 def pipeline(name, script):

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import typer
 
-from kubedag.core.states import ENDED, TaskState
+from kubedag.core.states import ENDED, RunState, TaskState
 from kubedag.engine.ports.observer import Observer, RunView, TaskView
 from kubedag.engine.ports.runtime import Attempt, RunRef
 from kubedag.resources.values import format_duration
@@ -46,6 +46,8 @@ class Progress(Observer):
         title = self._style(run.ref.dag, bold=True)
         if before is None:
             self.say(f"{title}: running for {run.logical_date.replace(microsecond=0).isoformat()}")
+        elif run.state is RunState.RUNNING and run.message and run.message != before.message:
+            self.say(f"{title}: {run.message}")
         if run.state in ENDED and not run.is_open and (before is None or before.is_open):
             counts = ", ".join(f"{count} {state}" for state, count in run.counts.items() if count and state != "total")
             state = self._style(run.state, fg=_COLORS[TaskState(run.state)], bold=True)
@@ -127,13 +129,13 @@ class Progress(Observer):
         try:
             self._stream.write(text)
             self._stream.flush()
-        except BrokenPipeError:
-            # As after `| head`: nobody watches any more, but the runs go on.
+        except OSError:
+            # As after `| head`, or once the terminal has closed: nobody watches any more, but the runs go on.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
 def _duration(view: RunView | TaskView) -> str:
     if view.started_at is None or view.ended_at is None:
         return ""
-    seconds = view.ended_at - view.started_at
+    seconds = max(view.ended_at - view.started_at - view.idle, 0)
     return f" in {f'{seconds:.1f}s' if 1 <= seconds < 60 else format_duration(seconds)}"

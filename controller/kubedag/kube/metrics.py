@@ -34,7 +34,7 @@ class RunMetrics(Observer):
 
         self._runs = counter("runs", "Runs that ended.")
         self._tasks = counter("tasks", "Tasks that finished, or that went up for retry.")
-        self._run_time = histogram("run_duration", "From the start of a run to its end.", _DURATIONS)
+        self._run_time = histogram("run_duration", "The time that a run spent working, when it ends.", _DURATIONS)
         self._task_time = histogram("task_duration", "From the start of a task's code to its end.", _DURATIONS)
         self._run_delay = histogram("scheduling_delay", "From when a scheduled run was due to its start.", _DELAYS)
         self._task_delay = histogram("task_start_delay", "From getting a slot to the start of the code.", _DELAYS)
@@ -50,15 +50,16 @@ class RunMetrics(Observer):
         before = self._states.pop(run.ref.id, None)
         if run.is_open:
             self._states[run.ref.id] = run.state
-        if run.state == before:
+        if run.state == before or (before is None and not run.is_open):  # a closed run is reported when repaired
             return
-        # Open runs are reported again after a restart.
+        # Open runs are reported again after a restart, and a run that is repaired starts again.
         is_new = before in (None, RunState.QUEUED) and (run.started_at or 0) >= self._since
-        if is_new and run.started_at and run.run_type == RunType.SCHEDULED:
+        is_repaired = run.idle > 0 or run.state == RunState.QUEUED
+        if is_new and not is_repaired and run.started_at and run.run_type == RunType.SCHEDULED:
             self._run_delay.observe(run.started_at - run.run_after.timestamp())
         if run.state in ENDED and run.ended_at and run.ended_at >= self._since:
             self._runs.labels(*self._labels(run.ref.namespace, run.ref.dag), run.state).inc()
-            self._run_time.observe(run.ended_at - (run.started_at or run.ended_at))
+            self._run_time.observe(max(run.ended_at - (run.started_at or run.ended_at) - run.idle, 0))
             fields = {"namespace": run.ref.namespace, "dag": run.ref.dag, "run": run.ref.name}
             log.info("run ended", extra=fields | {"state": str(run.state), "reason": run.reason})
 
@@ -72,7 +73,7 @@ class RunMetrics(Observer):
         if task.state in FINISHED or task.state == TaskState.UP_FOR_RETRY:
             self._tasks.labels(*self._labels(task.run.namespace, task.run.dag), task.state).inc()
             if task.started_at and task.ended_at:
-                self._task_time.observe(task.ended_at - task.started_at)
+                self._task_time.observe(max(task.ended_at - task.started_at - task.idle, 0))
 
     def _labels(self, namespace: str, name: str) -> tuple[str, str]:
         dag = (namespace, name)

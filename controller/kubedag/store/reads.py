@@ -18,6 +18,7 @@ Record = dict[str, Any]
 
 LATEST = "latest"
 _BRIEF = [runs.c[name] for name in ("id", "name", "state", "logical_date", "started_at", "ended_at")]
+_BRIEF += [runs.c.idle, runs.c.resumed_at]
 _LISTED = [column for column in runs.c if column.name not in ("conf", "extra", "code", "has_dag_run")]
 _DAG = [column for column in dags.c if column.name not in ("cursor", "updated_assets", "backfilled_until", "forget_at")]
 _BY_DATE = itemgetter("logical_date", "id")
@@ -63,8 +64,7 @@ def page_of_runs(
     wanted = {"namespace": namespace, "dag": dag, "state": state, "name": name}
     query = select(*_LISTED).filter_by(**{column: value for column, value in wanted.items() if value is not None})
     if dag is None:
-        query = query.where(~runs.c.dag.contains(":"))  # the runs that read DagSources
-        query = query.order_by(runs.c.id.desc())
+        query = query.where(runs.c.source.is_(None)).order_by(runs.c.id.desc())
     else:
         query = query.order_by(*_latest_first(runs))
     if before is not None:
@@ -102,7 +102,7 @@ def states_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int,
 
 
 def seconds_by_run(connection: Connection, run_ids: Collection[int]) -> dict[int, dict[str, Any]]:
-    return _by_run(connection, run_ids, tasks.c.ended_at - tasks.c.started_at)
+    return _by_run(connection, run_ids, tasks.c.ended_at - tasks.c.started_at - tasks.c.idle)
 
 
 def last_archive(connection: Connection, namespace: str, dag: str, version: str) -> str | None:

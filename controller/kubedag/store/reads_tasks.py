@@ -1,38 +1,89 @@
 """The questions that people ask about the tasks of one run."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from operator import itemgetter
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, LargeBinary, Row, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    LargeBinary,
+    Row,
+    Select,
+    and_,
+    case,
+    false,
+    func,
+    or_,
+    select,
+    true,
+    tuple_,
+)
 
+from kubedag.core.states import Cause, Role, TaskState
 from kubedag.store import xcoms as xcom_store
 from kubedag.store.bulk import fetch_dicts
 from kubedag.store.tables import attempts, tasks, xcoms
 
 Record = dict[str, Any]
 
+_ITEM_SHOWN = 100
 _TASK = [column for column in tasks.c if column.name != "detail"]
 _ATTEMPT = [column for column in attempts.c if column.name not in ("rendered", "handle")]
 
 
 def whole_tasks(connection: Connection, run: int) -> list[Record]:
     """Without the instances of forEach tasks, but with their hooks."""
-    is_shown = (tasks.c.map_index == -1) | tasks.c.task_id.contains(":")
+    is_shown = (tasks.c.map_index == -1) | (tasks.c.role != Role.TASK)
     return fetch_dicts(connection, select(*_TASK).where(tasks.c.run == run, is_shown))
 
 
-def one_task(connection: Connection, run: int, task_id: str, map_index: int) -> Row[Any] | None:
-    return connection.execute(select(*_TASK).filter_by(run=run, task_id=task_id, map_index=map_index)).first()
+def one_task(connection: Connection, run: int, task_id: str, map_index: int) -> Record | None:
+    query = select(tasks).filter_by(run=run, task_id=task_id, map_index=map_index)
+    return next(iter(_with_items(connection, query)), None)
 
 
 def instances(
     connection: Connection, run: int, task_id: str, state: str | None, offset: int, limit: int
 ) -> list[Record]:
-    query = select(*_TASK).filter_by(run=run, task_id=task_id).where(tasks.c.map_index >= 0)
+    query = select(tasks).filter_by(run=run, task_id=task_id).where(tasks.c.map_index >= 0)
     query = (query.filter_by(state=state) if state else query).order_by(tasks.c.map_index).offset(offset).limit(limit)
-    return sorted(fetch_dicts(connection, query), key=itemgetter("map_index"))
+    return sorted(_with_items(connection, query), key=itemgetter("map_index"))
+
+
+def worst_among(
+    connection: Connection,
+    run: int,
+    indexes: Mapping[str, int] | None,
+    states: Collection[str],
+    may_fail: Collection[str],
+    limit: int,
+) -> list[Record]:
+    """The instances in these states, those first that can fail the run. `indexes` is as for `_among`."""
+    is_stopped, has_failed = tasks.c.cause == Cause.STOP, tasks.c.state == TaskState.FAILED
+    rank = case(
+        (has_failed & (is_stopped | tasks.c.task_id.not_in(may_fail)), 0),
+        (is_stopped | (tasks.c.state == TaskState.UPSTREAM_FAILED), 1),
+        (tasks.c.state != TaskState.SUCCESS, 2),
+        else_=3,
+    ).label("rank")
+    query = select(tasks, rank).where(tasks.c.run == run, tasks.c.state.in_(states), _among(indexes))
+    found = _with_items(connection, query.order_by(rank, tasks.c.task_id, tasks.c.map_index).limit(limit))
+    return sorted(found, key=itemgetter("rank", "task_id", "map_index"))
+
+
+def states_among(connection: Connection, run: int, indexes: Mapping[str, int], states: Collection[str]) -> list[Record]:
+    query = select(tasks.c.task_id, tasks.c.map_index, tasks.c.state).where(tasks.c.run == run, _among(indexes))
+    return fetch_dicts(connection, query.where(tasks.c.state.in_(states)))
+
+
+def skipper(connection: Connection, run: int, indexes: Mapping[str, int], task_id: str) -> Record | None:
+    """The instance among these whose result skips that task."""
+    query = select(tasks.c.task_id, tasks.c.map_index, tasks.c.detail).where(tasks.c.run == run, _among(indexes))
+    found = fetch_dicts(connection, query) if indexes else []
+    return next((each for each in found if task_id in (each["detail"] or {}).get("skips", ())), None)
 
 
 def instance_counts(connection: Connection, run: int, task_id: str) -> dict[str, int]:
@@ -42,7 +93,13 @@ def instance_counts(connection: Connection, run: int, task_id: str) -> dict[str,
 
 def attempts_of_run(connection: Connection, run: int, limit: int) -> list[Record]:
     query = select(*_ATTEMPT).filter_by(run=run).order_by(attempts.c.queued_at).limit(limit)
-    return sorted(fetch_dicts(connection, query), key=itemgetter("queued_at"))
+    found = sorted(fetch_dicts(connection, query), key=itemgetter("queued_at"))
+    key = [tasks.c.task_id, tasks.c.map_index]
+    listed = query.with_only_columns(attempts.c.task_id, attempts.c.map_index)
+    query = select(*key, tasks.c.role, tasks.c.detail).where(tasks.c.run == run, tuple_(*key).in_(listed))
+    about = {(each["task_id"], each["map_index"]): each for each in _with_items(connection, query)}
+    # An instance that a clear has dropped keeps its attempts.
+    return [each | about.get((each["task_id"], each["map_index"]), {"role": Role.TASK}) for each in found]
 
 
 def last_attempts(
@@ -68,14 +125,15 @@ def xcom_size(connection: Connection, run: int, **which: object) -> int | None:
     return connection.execute(query).scalar()
 
 
-def result(connection: Connection, run: int, dag: str, state: str) -> Record:
+def result(connection: Connection, run: int, dag: str, state: str, keeps_positions: bool) -> Record:
     """The line that `run` and `trigger --wait` print, ready for orjson."""
-    values = xcom_store.of_run(connection, run)
+    values = xcom_store.of_run(connection, run, keeps_positions)
     of_instances: defaultdict[tuple[str, int], Record] = defaultdict(dict)
-    for each in connection.execute(select(xcoms).where(xcoms.c.run == run, xcoms.c.map_index >= 0)):
-        of_instances[each.task_id, each.map_index][each.key] = orjson.Fragment(each.value)
+    for (task_id, key), by_index in xcom_store.by_instance(connection, run).items():
+        for index, value in by_index.items():
+            of_instances[task_id, index][key] = orjson.Fragment(value)
     found: Record = {}
-    query = select(*_TASK).where(tasks.c.run == run, ~tasks.c.task_id.contains(":"))
+    query = select(*_TASK).where(tasks.c.run == run, tasks.c.role == Role.TASK)
     for row in connection.execute(query.order_by(tasks.c.map_index, tasks.c.task_id)):
         own = {"state": row.state, "tries": row.tries}
         if row.map_index < 0:
@@ -87,3 +145,29 @@ def result(connection: Connection, run: int, dag: str, state: str) -> Record:
             instance = {"index": row.map_index, **own, "xcom": of_instances[row.task_id, row.map_index]}
             task.setdefault("instances", []).append(instance)
     return {"dag": dag, "state": state, "tasks": found}
+
+
+def _among(indexes: Mapping[str, int] | None) -> ColumnElement[bool]:
+    """Instances, and tasks that have none. `indexes` gives by task the one that is meant, or -1 for all."""
+    is_single = func.coalesce(tasks.c.width, 0) == 0
+    if indexes is None:
+        return is_single
+    by_index = defaultdict(list)
+    for task_id, index in indexes.items():
+        by_index[index].append(task_id)
+    choices = (
+        and_(tasks.c.task_id.in_(ids), true() if index < 0 else tasks.c.map_index.in_([-1, index]))
+        for index, ids in by_index.items()
+    )
+    return and_(is_single, or_(false(), *choices))
+
+
+def _with_items(connection: Connection, query: Select[Any]) -> list[Record]:
+    """In place of its `detail`, each task gets the start of its item as text."""
+    found = fetch_dicts(connection, query)
+    for task in found:
+        context, text = (task.pop("detail") or {}).get("context", {}), None
+        if "item" in context:
+            text = context["item"] if isinstance(context["item"], str) else orjson.dumps(context["item"]).decode()
+        task["item"] = text if text is None or len(text) <= _ITEM_SHOWN else f"{text[: _ITEM_SHOWN - 1]}…"
+    return found

@@ -35,20 +35,38 @@ class Clear(Body):
     end_date: Moment | None = None
     """A date with no time includes that whole day."""
     tasks: list[str] | None = None
-    """By default all."""
+    """Tasks and groups. By default all."""
     map_index: Index | None = None
+    """One instance of a task, or one item of a group."""
     downstream: bool = False
+    upstream: bool = False
     only_failed: bool = False
+    """What is failed or upstream_failed, and what the stop of a failed run skipped."""
     latest: bool = False
     """Moves the runs to the Dag's latest version."""
+    force: bool = False
+    """Overrides the refusals WorkspaceGone and TeardownPending."""
     dry_run: bool = False
 
 
 class Mark(Body):
     state: Literal["success", "failed", "skipped"]
     task: str | None = None
-    """By default the run itself."""
+    """A task or a group. By default the run itself."""
     map_index: Index | None = None
+    """One instance of a task, or one item of a group."""
+    only_failed: bool = False
+    """Only the instances whose state is failed."""
+    force: bool = False
+    """Overrides the refusals UpstreamNotEnded, WorkspaceGone and TeardownPending. A run skips its teardowns."""
+    dry_run: bool = False
+
+
+class Cancel(Body):
+    model_config = ConfigDict(extra="ignore")  # clients have been free to send any body
+
+    force: bool = False
+    """Skips its teardowns, or stops them."""
 
 
 class StartBackfill(Body):

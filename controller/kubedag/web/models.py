@@ -1,11 +1,12 @@
 """What the API answers with. The OpenAPI spec is made from these. Times are ISO 8601 in UTC."""
 
+import time
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, computed_field, model_validator
 
-from kubedag.core.states import RunState, RunType, TaskState
+from kubedag.core.states import Cause, Role, RunState, RunType, TaskState
 
 
 class Answer(BaseModel):
@@ -44,13 +45,36 @@ class Change(Answer):
     revision: str
 
 
-class RunBrief(Answer):
+class Timed(Answer):
+    started_at: datetime | None
+    ended_at: datetime | None
+    idle: float = 0
+    """The seconds since `started_at` in which it lay ended, before a clear or a mark."""
+    _read_at: float = PrivateAttr(default_factory=time.time)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def duration(self) -> float | None:
+        """The seconds that it has spent working: from `started_at` to `ended_at`, or to now, less `idle`."""
+        if self.started_at is None:
+            return None
+        end = self.ended_at.timestamp() if self.ended_at else self._read_at
+        return round(max(end - self.started_at.timestamp() - self.idle, 0), 3)
+
+
+class RunBrief(Timed):
     id: int
     name: str
     state: RunState
     logical_date: datetime
-    started_at: datetime | None
-    ended_at: datetime | None
+    resumed_at: float | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _is_idle_while_queued(self) -> Self:
+        """The engine adds the time since a repaired run's end only when that run starts again."""
+        if self.state == RunState.QUEUED and self.started_at and self.resumed_at:
+            self.idle, self.resumed_at = self.idle + self._read_at - self.resumed_at, None
+        return self
 
 
 class Run(RunBrief):
@@ -68,6 +92,13 @@ class Run(RunBrief):
     data_interval_start: datetime
     data_interval_end: datetime
     run_after: datetime
+    stop: object = Field(None, exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def is_stopping(self) -> bool:
+        """It has been told to stop, and ends when its teardowns have run."""
+        return self.stop is not None and self.state == RunState.RUNNING
 
 
 class Runs(Answer):
@@ -136,6 +167,8 @@ class DagDetail(Dag):
     params: dict[str, Any]
     tasks: list[TaskOutline]
     """Each after its upstream."""
+    groups: list[str] = []
+    """The ids of its groups, which clear and mark take as they take a task's."""
 
 
 class SourceFile(Answer):
@@ -169,12 +202,19 @@ class Durations(Answer):
     """By run, then by task."""
 
 
-class Task(Answer):
+class Task(Timed):
     task_id: str
-    """One with a colon is a hook, or fetches the code."""
+    role: Role
+    """The Dag's own tasks have `task`. The engine adds the others, with ids such as TASK:on_failure:1."""
     map_index: int
     """-1 for the task as a whole."""
+    item: str | None = None
+    """An instance's item, as text of up to 100 characters."""
     state: TaskState
+    cause: Cause
+    """Who gave a finished task its state: the task itself, a rule, the stop of its run, or a person's mark."""
+    allow_failure: bool = False
+    is_teardown: bool = False
     reason: str
     message: str
     tries: int
@@ -182,8 +222,6 @@ class Task(Answer):
     width: int | None
     """How many instances a forEach task has."""
     ready_at: datetime | None
-    started_at: datetime | None
-    ended_at: datetime | None
 
 
 class RunDetail(Run):
@@ -193,7 +231,7 @@ class RunDetail(Run):
     """Each after its upstream, then the hooks. A forEach task's instances are in its own detail."""
 
 
-class Attempt(Answer):
+class Attempt(Timed):
     task_id: str
     map_index: int
     number: int
@@ -208,8 +246,6 @@ class Attempt(Answer):
     """From here it waited for a slot."""
     queued_at: datetime
     """From here it waited for its pod."""
-    started_at: datetime | None
-    ended_at: datetime | None
 
 
 class AttemptDetail(Attempt):
@@ -217,14 +253,21 @@ class AttemptDetail(Attempt):
     """The start of its command, after templates."""
 
 
+class TimelineAttempt(Attempt):
+    role: Role
+    item: str | None = None
+
+
 class Timeline(Answer):
-    attempts: list[Attempt]
+    attempts: list[TimelineAttempt]
     is_truncated: bool
 
 
 class TaskDetail(Task):
     run: Run
     spec: dict[str, Any] | None
+    for_each_group: str | None
+    """The id of the group that runs it for each item."""
     instances: list[Task]
     """Up to 1,000."""
     instance_counts: dict[TaskState, int]
@@ -285,13 +328,37 @@ class Why(Answer):
     lines: list[str]
 
 
-class ClearedRun(Answer):
+class Planned(Answer):
+    task_id: str
+    indexes: list[int] | None
+    """Null for the task as a whole."""
+    instances: int | None
+    """How many. Null with no forEach, or if nothing is known of its items."""
+    is_exact: bool
+    """False if its items are worked out again, so that their number may change."""
+
+
+class Outcome(Answer):
+    will_run: list[Planned]
+    """Exactly what runs if every task succeeds."""
+    held: list[Planned]
+    """Asked for, but skipped or upstream_failed again by the tasks before them."""
+
+
+class ClearedRun(Outcome):
     run: RunBrief
     tasks: list[str]
+    """The ids in `will_run`."""
 
 
 class Cleared(Answer):
     runs: list[ClearedRun]
+    unchanged: list[ClearedRun]
+    """Those in which all that was asked for is held. They are left as they are."""
+
+
+class Marked(Outcome):
+    marked: list[Planned]
 
 
 class PlannedRun(Answer):

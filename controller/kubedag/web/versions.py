@@ -24,10 +24,13 @@ class Shown:
     version: Version
 
     @cached_property
+    def steps(self) -> dict[str, Step]:
+        return steps_by_id(self.version.spec)
+
+    @cached_property
     def outline(self) -> list[Json]:
         """The fields of TaskOutline."""
-        steps = steps_by_id(self.version.spec)
-        return [_outline(self.version.tasks[task_id], steps[task_id]) for task_id in self.version.graph.order]
+        return [_outline(self.version.tasks[task_id], self.steps[task_id]) for task_id in self.version.graph.order]
 
     @cached_property
     def svg(self) -> str:

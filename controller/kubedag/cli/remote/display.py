@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import typer
@@ -68,15 +67,12 @@ def moment(text: str | None) -> str | None:
     return text and f"{text[:19]}Z"
 
 
-def span(start: str | None, end: str | None) -> str | None:
-    """Until now, if it has not ended."""
-    if start is None:
+def duration(item: dict[str, Any]) -> str | None:
+    """The time that a run, a task or an attempt has spent working; so far, if it has not ended."""
+    if (seconds := item["duration"]) is None:
         return None
-    seconds = (
-        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
-    ).total_seconds()
     if seconds < 60:
-        return f"{max(seconds, 0):.1f}s"
+        return f"{seconds:.1f}s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes}m{seconds:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
@@ -85,6 +81,11 @@ def done(run: dict[str, Any]) -> str:
     counts = run["counts"]
     failed = f", {counts['failed']} failed" if counts.get("failed") else ""
     return f"{sum(counts.values()) - counts.get('total', 0)}/{counts.get('total', 0)}{failed}"
+
+
+def outcome(task: dict[str, Any]) -> str:
+    is_allowed = task["state"] == "failed" and task["allow_failure"] and task["cause"] != "stop"
+    return "failed (allowed)" if is_allowed else str(task["state"])
 
 
 def label(task: dict[str, Any]) -> str:

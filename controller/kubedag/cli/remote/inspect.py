@@ -8,7 +8,19 @@ import typer
 
 from kubedag.cli.common import Output, OutputOption, print_json
 from kubedag.cli.remote.api import Api, complete_dag, remote
-from kubedag.cli.remote.display import done, label, marks, moment, note, one_line, print_table, show, span, write_log
+from kubedag.cli.remote.display import (
+    done,
+    duration,
+    label,
+    marks,
+    moment,
+    note,
+    one_line,
+    outcome,
+    print_table,
+    show,
+    write_log,
+)
 from kubedag.cli.remote.naming import (
     DagArgument,
     MapIndexOption,
@@ -83,7 +95,7 @@ def runs(
             break
 
     def row(run: dict[str, Any]) -> list[object]:
-        times = [moment(run["logical_date"]), moment(run["started_at"]), span(run["started_at"], run["ended_at"])]
+        times = [moment(run["logical_date"]), moment(run["started_at"]), duration(run)]
         return [run["name"], run["dag"], run["state"], run["run_type"], *times, done(run)]
 
     show(output, found, "NAME,DAG,STATE,TYPE,LOGICAL DATE,STARTED,DURATION,TASKS", map(row, found), "No runs.")
@@ -111,8 +123,9 @@ def status(
     print(one_line(f"{found['name']}: {found['state']} ({done(found)}), for {moment(found['logical_date'])}{cause}"))
     print()
     tasks = [detail, *detail["instances"]] if detail else found["tasks"]
-    rows = ([label(each), each["state"], each["tries"], *_timing(each)] for each in tasks)
-    print_table("TASK,STATE,TRIES,STARTED,DURATION,MESSAGE", rows)
+    has_items = bool(detail) and any(each["item"] for each in tasks)
+    rows = ([label(each), *[each["item"]] * has_items, outcome(each), each["tries"], *_timing(each)] for each in tasks)
+    print_table(f"TASK,{'ITEM,' * has_items}STATE,TRIES,STARTED,DURATION,MESSAGE", rows)
     if detail and detail["attempts"]:
         print()
         rows = ([each["number"], each["name"], each["verdict"], *_timing(each)] for each in detail["attempts"])
@@ -159,12 +172,13 @@ def why(
     dag: DagArgument,
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Its name, its run id, or latest.")] = None,
     task: TaskArgument = None,
+    map_index: MapIndexOption = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Say why a Dag, a run or a task has not run."""
     named = resolve(api, dag, run, task)
     below = ("runs", named.run or "latest") if named.run or named.task else ()
-    answer = api.get(api.path("dags", named.dag, *below, "why"), task=named.task)
+    answer = api.get(api.path("dags", named.dag, *below, "why"), task=named.task, map_index=map_index)
     if output is Output.JSON:
         print_json(answer)
     else:
@@ -172,7 +186,7 @@ def why(
 
 
 def _timing(item: dict[str, Any]) -> list[object]:
-    return [moment(item["started_at"]), span(item["started_at"], item["ended_at"]), item["message"] or item["reason"]]
+    return [moment(item["started_at"]), duration(item), item["message"] or item["reason"]]
 
 
 def _short(value: object) -> str:

@@ -11,7 +11,9 @@ RunArgument = Annotated[
     str | None, typer.Argument(metavar="[RUN]", help="Its name or its run id. By default the latest by logical date.")
 ]
 TaskArgument = Annotated[str | None, typer.Argument(metavar="[TASK]", help="RUN may be left out before it.")]
-MapIndexOption = Annotated[int | None, typer.Option(min=0, metavar="N", help="One instance of a forEach task.")]
+MapIndexOption = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="One instance of a forEach task, or one item of a group.")
+]
 ConfOption = Annotated[str, typer.Option(metavar="JSON", help="Values that override the Dag's params.")]
 
 
@@ -29,8 +31,10 @@ def resolve(api: Api, dag: str, run: str | None = None, task: str | None = None)
         dags = api.get(api.path("dags"), search=dag[:250], recent=0)["dags"]
         if all(dag not in (each["name"], each["dag_id"]) for each in dags):
             return Named(runs[0]["dag"], dag, run)
-    if run and any(each["id"] == run for each in api.get(api.path("dags", dag))["tasks"]):
-        return Named(dag, None, run)
+    if run:
+        found = api.get(api.path("dags", dag))
+        if run in found["groups"] or any(each["id"] == run for each in found["tasks"]):
+            return Named(dag, None, run)
     return Named(dag, run, None)
 
 

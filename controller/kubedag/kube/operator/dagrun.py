@@ -41,6 +41,7 @@ def describe(run: RunView, store_id: str) -> Report:
     total, failed = run.counts.get("total", 0), run.counts.get(TaskState.FAILED, 0)
     reason = run.reason or _REASONS.get(run.state, "Failed")
     message = run.message or f"{done} of {total} tasks have finished" + (f", and {failed} failed." if failed else ".")
+    worked = max(run.ended_at - run.started_at - run.idle, 0) if run.ended_at and run.started_at else None
     fields = {
         "state": str(run.state),
         "reason": reason,
@@ -51,7 +52,7 @@ def describe(run: RunView, store_id: str) -> Report:
         "version": run.version,
         "startedAt": timestamp(run.started_at),
         "endedAt": timestamp(run.ended_at),
-        "duration": format_duration(run.ended_at - run.started_at) if run.ended_at and run.started_at else None,
+        "duration": None if worked is None else format_duration(worked),
         "tasks": {state.value: count for state in TaskState if (count := run.counts.get(state))} or None,
         "progress": f"{done}/{total}",
         "failedTasks": failed,

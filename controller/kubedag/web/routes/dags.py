@@ -74,7 +74,9 @@ async def get_dag(context: CurrentRequest, namespace: Namespace, dag: DagName) -
         detail: Json = _described(row, reads.recent_runs(sql, namespace, [name], count)) | {"params": {}, "tasks": []}
         if row["version"]:
             shown = context.site.versions.get(sql, namespace, name, row["version"])
-            detail |= {"params": shown.version.spec.params, "tasks": shown.outline}
+            spec = shown.version.spec
+            groups = [entry.id for entry in spec.outline.entries if entry.is_group]
+            detail |= {"params": spec.params, "tasks": shown.outline, "groups": groups}
         return detail
 
     return await context.answer(DagDetail, query)

@@ -6,8 +6,9 @@ import orjson
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import Connection
 
-from kubedag.core.states import RunState
+from kubedag.core.states import Cause, Role, RunState
 from kubedag.resources.access import Refusal
+from kubedag.resources.task import Task
 from kubedag.resources.values import Json
 from kubedag.store import reads, reads_tasks
 from kubedag.web.explanations import explain
@@ -20,6 +21,7 @@ router = APIRouter()
 
 MAX_ATTEMPTS = 10_000
 MAX_XCOM_BYTES = 64 << 20
+MapIndex = Annotated[int, Query(ge=-1, lt=2**31)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
@@ -57,8 +59,10 @@ async def get_run(context: CurrentRequest, namespace: Namespace, dag: DagName, r
     def query(sql: Connection) -> Json:
         rows = reads_tasks.whole_tasks(sql, found.id)
         by_id = {row["task_id"]: row for row in rows}
-        tasks = [by_id.get(each["id"]) or unstarted(each["id"]) for each in context.version(sql, found).outline]
-        tasks += [row for row in rows if ":" in row["task_id"]]
+        shown = context.version(sql, found)
+        specs = (shown.version.tasks[each["id"]] for each in shown.outline)
+        tasks = [(by_id.get(spec.id) or unstarted(spec.id)) | traits(spec) for spec in specs]
+        tasks += [row for row in rows if row["role"] != Role.TASK]
         return found._asdict() | {"tasks": tasks, "is_latest_version": found.version == latest}
 
     return await context.answer(RunDetail, query)
@@ -82,16 +86,22 @@ async def get_result(context: CurrentRequest, namespace: Namespace, dag: DagName
 
     def query(sql: Connection) -> bytes:
         check_size(reads_tasks.xcom_size(sql, found.id) or 0)
-        return orjson.dumps(reads_tasks.result(sql, found.id, found.dag, found.state))
+        keeps_positions = not context.version(sql, found).version.spec.has_airflow_rules
+        return orjson.dumps(reads_tasks.result(sql, found.id, found.dag, found.state, keeps_positions))
 
     return Response(await context.read(query), media_type="application/json")
 
 
 @router.get(RUN + "/why")
 async def explain_run(
-    context: CurrentRequest, namespace: Namespace, dag: DagName, run: RunName, task: str | None = None
+    context: CurrentRequest,
+    namespace: Namespace,
+    dag: DagName,
+    run: RunName,
+    task: str | None = None,
+    map_index: MapIndex = -1,
 ) -> Why:
-    return Why(lines=await explain(context, await context.run(namespace, dag, run), task))
+    return Why(lines=await explain(context, await context.run(namespace, dag, run), task, map_index))
 
 
 def check_size(size: int) -> None:
@@ -103,7 +113,12 @@ def unstarted(task_id: str) -> dict[str, Any]:
     """A task has no row until its run starts."""
     empty = dict.fromkeys(("width", "ready_at", "started_at", "ended_at"))
     zero = {"map_index": -1, "state": "none", "reason": "", "message": "", "tries": 0, "attempt": 0}
-    return {"task_id": task_id, **zero, **empty}
+    return {"task_id": task_id, "role": Role.TASK, "cause": Cause.OWN, **zero, **empty}
+
+
+def traits(spec: Task | None) -> Json:
+    """The fields of a Task that come from its spec."""
+    return {"allow_failure": spec.allow_failure, "is_teardown": spec.role == "teardown"} if spec else {}
 
 
 async def _page(

@@ -17,12 +17,11 @@ from kubedag.web.explanations import explain, no_task
 from kubedag.web.models import Log, TaskDetail, XComs
 from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext, RunName
 from kubedag.web.routes import TASK
-from kubedag.web.routes.runs import check_size, unstarted
+from kubedag.web.routes.runs import MapIndex, check_size, traits, unstarted
 
 router = APIRouter()
 
 TaskId = Annotated[str, Path(max_length=300)]
-MapIndex = Annotated[int, Query(ge=-1, lt=2**31)]
 
 _PREVIEW = 16 << 10
 _LOG_PAUSE = 0.4
@@ -42,15 +41,20 @@ async def get_task(
 ) -> Response:
     found = await context.run(namespace, dag, run)
     row = await context.read(lambda sql: _task(context, sql, found, task, map_index))
-    why = [] if map_index >= 0 and row["state"] in FINISHED else await explain(context, found, task)
+    why = await explain(context, found, task, map_index)
 
     def query(sql: Connection) -> Json:
-        spec = context.version(sql, found).version.tasks.get(task)
+        shown = context.version(sql, found)
+        spec, step = shown.version.tasks.get(task), shown.steps.get(task)
         is_whole = bool(row["width"]) and map_index < 0
-        return row | {
+        instances = reads_tasks.instances(sql, found.id, task, instance_state, instance_offset, 1000 * is_whole)
+        return {
+            **row,
+            **traits(spec),
             "run": found,
             "spec": spec and spec.model_dump(mode="json", exclude_defaults=True),
-            "instances": reads_tasks.instances(sql, found.id, task, instance_state, instance_offset, 1000 * is_whole),
+            "for_each_group": step and step.for_each_group,
+            "instances": [each | traits(spec) for each in instances],
             "instance_counts": reads_tasks.instance_counts(sql, found.id, task) if is_whole else {},
             "attempts": reads_tasks.last_attempts(sql, found.id, task, map_index, 200),
             "why": why,
@@ -116,14 +120,15 @@ async def get_xcom(
         if (size := reads_tasks.xcom_size(sql, found.id, task_id=task, key=key, **instance)) is None:
             raise NotFound(f'task "{task}" has no XCom "{key}" in run {found.name}')
         check_size(size)
-        return xcoms.pull(sql, found.id, task, key, instance.get("map_index"))
+        keeps_positions = not context.version(sql, found).version.spec.has_airflow_rules
+        return xcoms.pull(sql, found.id, task, key, instance.get("map_index"), keeps_positions=keeps_positions)
 
     return Response(await context.read(query), media_type="application/json")
 
 
 def _task(context: RequestContext, sql: Connection, run: Row[Any], task_id: str, map_index: int) -> Json:
     if row := reads_tasks.one_task(sql, run.id, task_id, map_index):
-        return row._asdict()
+        return row
     known = context.version(sql, run).version.tasks
     if task_id not in known:
         raise no_task(run, task_id, known)

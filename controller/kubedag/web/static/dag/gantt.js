@@ -18,6 +18,7 @@ const ROW_HEIGHT = 30;
 const MAX_BARS = 100;
 const PHASES = { waiting: "Waiting for a slot", starting: "Pod start", working: "Work" };
 
+const label = (row) => (row.item ? `${row.key} ${row.item}` : row.key);
 const percent = (share) => `${(100 * share).toFixed(3)}%`;
 
 function phasesOf({ ready_at, queued_at, started_at, ended_at }, now) {
@@ -31,20 +32,19 @@ function phasesOf({ ready_at, queued_at, started_at, ended_at }, now) {
 
 function chartOf(run, attempts, now) {
   const rows = new Map();
-  const add = (task, mapIndex, bar) => {
-    const key = taskName(task, mapIndex);
-    if (!rows.has(key)) rows.set(key, { key, task, mapIndex, bars: [] });
+  const add = (each, bar) => {
+    const key = taskName(each);
+    if (!rows.has(key)) rows.set(key, { key, task: each.task_id, mapIndex: each.map_index, item: each.item, bars: [] });
     rows.get(key).bars.push(bar);
   };
-  for (const each of attempts)
-    add(each.task_id, each.map_index, { attempt: each.number, state: attemptState(each), ...phasesOf(each, now) });
+  for (const each of attempts) add(each, { attempt: each.number, state: attemptState(each), ...phasesOf(each, now) });
   for (const task of run.tasks) {
     // Tasks with no pod have no attempts, nor have those that still wait for a slot.
     const since = task.state === "scheduled" ? task.ready_at : task.started_at;
-    if (!since || task.width !== null || rows.has(taskName(task.task_id, task.map_index))) continue;
+    if (!since || task.width !== null || rows.has(taskName(task))) continue;
     const queued_at = task.state === "scheduled" ? new Date(now).toISOString() : since;
     const phases = phasesOf({ ready_at: since, queued_at, started_at: queued_at, ended_at: task.ended_at }, now);
-    add(task.task_id, task.map_index, { state: task.state, ...phases });
+    add(task, { state: task.state, ...phases });
   }
   const all = [...rows.values()].sort((a, b) => a.bars[0].waiting[0] - b.bars[0].waiting[0] || a.mapIndex - b.mapIndex);
   const spans = all.flatMap((row) => row.bars.map((bar) => [bar.waiting[0], bar.working[1]]));
@@ -55,7 +55,7 @@ function chart({ route }, run, timeline) {
   const now = run.is_open ? Math.floor(Date.now() / 1000) * 1000 + 999 : Date.parse(run.ended_at);
   const { rows, axis } = memo("gantt", [run, timeline, now], () => chartOf(run, timeline.attempts, now));
   const find = route.query.find ?? "";
-  const items = memo("gantt rows", [rows, find], () => rows.filter((row) => includes(row.key, find)));
+  const items = memo("gantt rows", [rows, find], () => rows.filter((row) => includes(label(row), find)));
   if (!items.length) return empty(find ? "No task matches" : "No task has started");
   const stretch = ([start, end]) => ({ left: percent(start), width: percent(end - start) });
   const seconds = ([start, end]) => (end - start) / 1000;
@@ -79,7 +79,12 @@ function chart({ route }, run, timeline) {
     return h(
       "div.row",
       { key: row.key, "data-selected": isSelected(row) },
-      h("a.name", { href: link(), title: row.key, "data-row": true }, mark(row.bars.at(-1).state), h("span", row.key)),
+      h(
+        "a.name",
+        { href: link(), title: label(row), "data-row": true },
+        mark(row.bars.at(-1).state),
+        h("span", row.key, row.item && h("span.muted", ` ${row.item}`)),
+      ),
       h(
         "div.track",
         axis.ticks.map((tick) => h("span.tick", { style: { left: percent(tick.place) } })),
@@ -90,7 +95,7 @@ function chart({ route }, run, timeline) {
     );
   }
 
-  const label = (tick) =>
+  const tickLabel = (tick) =>
     h(
       "span.tick",
       { style: { left: percent(tick.place) } },
@@ -99,7 +104,7 @@ function chart({ route }, run, timeline) {
   const header = h(
     "div.row",
     h("span.name", "Task"),
-    h("div.track", axis.ticks.map(label)),
+    h("div.track", axis.ticks.map(tickLabel)),
     ["Wait", "Start", "Work"].map((name) => h("span.figure", name)),
   );
   return [

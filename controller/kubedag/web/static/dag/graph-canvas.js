@@ -3,7 +3,7 @@
 import { create } from "../lib/dom.js";
 import { durationOf, secondsOf } from "../lib/time.js";
 import { includes, number } from "../lib/words.js";
-import { stateName } from "../parts/states.js";
+import { isAllowedFailure, stateName } from "../parts/states.js";
 import { Viewport } from "./viewport.js";
 
 const READABLE_SCALE = 0.6;
@@ -24,7 +24,7 @@ function nodeOf(element) {
 
 function captionOf(node, task) {
   if (!task || task.state === "none") return node.kind;
-  const state = `${GLYPHS[task.state] ?? "…"} ${stateName(task.state)}`;
+  const state = `${GLYPHS[task.state] ?? "…"} ${stateName(task.state)}${isAllowedFailure(task) ? ", allowed" : ""}`;
   const extra = task.width === null ? (secondsOf(task) ? durationOf(task) : "") : `×${number(task.width)}`;
   return (state.length + extra.length + 1) * CAPTION_CELL < node.width - 16 ? `${state} ${extra}` : state;
 }

@@ -10,7 +10,7 @@ import { exactIn } from "../lib/json.js";
 import { linkWithin, runRef } from "../lib/route.js";
 import { setTitle } from "../lib/screen.js";
 import { fromNow, useDagZone } from "../lib/time.js";
-import { sentence, taskName } from "../lib/words.js";
+import { sentence } from "../lib/words.js";
 import { button, choices, spacer } from "../parts/controls.js";
 import { pauseSwitch, placeOf, schedule, tags } from "../parts/dag-parts.js";
 import { icon } from "../parts/icons.js";
@@ -54,7 +54,7 @@ function heading(dag, rights) {
       spacer(),
       rights.trigger === false && !rights.repair && h("span.tag", "read-only"),
       dag.is_present && [
-        button("Clear runs", () => clearDialog(placeOf(dag), dag), { glyph: "redo", allowed: Boolean(rights.repair) }),
+        button("Clear runs", () => clearDialog(dag), { glyph: "redo", allowed: Boolean(rights.repair) }),
         dag.schedule &&
           dag.schedule !== "@once" &&
           button("Backfill", () => backfillDialog(dag), {
@@ -101,7 +101,7 @@ function panel(context, view) {
 
 function content(route, session, dag) {
   useDagZone(dag.timezone);
-  setTitle(route.task && taskName(route.task, route.mapIndex), dag.dag_id);
+  setTitle(route.task && `${route.task}${route.mapIndex >= 0 ? ` [${route.mapIndex}]` : ""}`, dag.dag_id);
   const view = Object.hasOwn(VIEWS, route.query.view) ? route.query.view : "grid";
   const [latest] = dag.recent_runs;
   // With no run in the address, the page follows the latest.

@@ -14,7 +14,18 @@ import { isHelper, number, sentence, spaced, taskName } from "../lib/words.js";
 import { code } from "../parts/code.js";
 import { button, facts, iconButton, spacer } from "../parts/controls.js";
 import { notice, reasons, whenLoaded } from "../parts/notices.js";
-import { glyph, inOrder, isFinished, mark, meter, runBadge, stateName, STATES, tally } from "../parts/states.js";
+import {
+  glyph,
+  inOrder,
+  isAllowedFailure,
+  isFinished,
+  mark,
+  meter,
+  runBadge,
+  stateName,
+  STATES,
+  tally,
+} from "../parts/states.js";
 
 const MAX_LISTED = 50;
 
@@ -29,7 +40,8 @@ export function taskList(route, run, tasks) {
         "data-row": true,
       },
       mark(task.state),
-      h("span.strong.clip", taskName(task.task_id, task.map_index)),
+      h("span.strong.clip", taskName(task)),
+      isAllowedFailure(task) && h("span.tag", "allowed"),
       task.width !== null && h("span.tag", `× ${number(task.width)}`),
       h("span.muted.clip.note", { title: task.message }, task.message),
       h("span.muted", durationOf(task)),
@@ -44,12 +56,12 @@ export function taskList(route, run, tasks) {
 function body({ route, dag, rights, runSource }, run) {
   const place = { namespace: run.namespace, dag: run.dag, run: runRef(run) };
   const { tasks, helpers, counts } = memo("run tasks", [run], () => {
-    const own = run.tasks.filter((task) => !isHelper(task.task_id));
+    const own = run.tasks.filter((task) => !isHelper(task));
     const byUrgency = (a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state);
     const failedFirst = (a, b) => (b.state === "failed") - (a.state === "failed");
     return {
       tasks: own.toSorted(own.length > MAX_LISTED ? byUrgency : failedFirst),
-      helpers: run.tasks.filter((task) => isHelper(task.task_id)).sort(byUrgency),
+      helpers: run.tasks.filter(isHelper).sort(byUrgency),
       counts: tally(own.map((task) => task.state)),
     };
   });
@@ -68,18 +80,18 @@ function body({ route, dag, rights, runSource }, run) {
         spacer(),
         isActive &&
           button(
-            "Stop",
-            unlessStale(() => cancelDialog(place, run)),
+            run.is_stopping ? "Force stop" : "Stop",
+            unlessStale(() => cancelDialog(run)),
             { glyph: "stop", allowed },
           ),
         button(
           "Clear",
-          unlessStale(() => clearDialog(place, dag, run)),
+          unlessStale(() => clearDialog(dag, run)),
           { glyph: "redo", shortcut: "c", allowed },
         ),
         button(
           "Mark",
-          unlessStale(() => markDialog(place, run)),
+          unlessStale(() => markDialog(run)),
           { glyph: "flag", shortcut: "m", allowed },
         ),
         iconButton("play", "Trigger again with this conf", () => triggerDialog(place, run.conf), {
@@ -91,6 +103,7 @@ function body({ route, dag, rights, runSource }, run) {
       "div.panel-body",
       { key: run.id },
       run.state === "failed" && run.message && notice("error", sentence(run.message)),
+      run.is_stopping && notice("warning", sentence(run.message)),
       isActive && !counts.running && reasons(load(`${runApi(place)}/why`).data?.lines),
       facts([
         ["Started", time(run.started_at)],

@@ -1,81 +1,81 @@
 // Clearing tasks so that they run again. Nothing happens before the user has seen what will.
 
-import { dagApi, runInApi } from "../lib/api.js";
+import { dagApi } from "../lib/api.js";
 import { act, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { setQuery } from "../lib/route.js";
 import { time } from "../lib/time.js";
-import { count, number, sentence, taskName } from "../lib/words.js";
+import { count } from "../lib/words.js";
 import { checkbox, dateRange, hasDateRange, openDialog } from "../parts/dialog.js";
-import { loading, notice } from "../parts/notices.js";
+import { chips, extent, preview } from "../parts/preview.js";
 import { mark } from "../parts/states.js";
 import { toast } from "../parts/toasts.js";
+import { scopeChoice, subjectId, subjectName } from "./subject.js";
 
 const MAX_RUNS = 50;
-const MAX_TASKS = 60;
 
-const taskCount = (runs) => runs.reduce((sum, { tasks }) => sum + tasks.length, 0);
+const whole = (runs) => extent(runs.flatMap((each) => each.will_run));
 
-function preview(source) {
-  if (source.error) return notice("error", sentence(source.error.message));
-  if (!source.data) return loading();
-  const { runs } = source.data;
-  const item = ({ run, tasks }) =>
+function plan({ runs, unchanged }) {
+  const all = [...runs, ...unchanged];
+  const item = ({ run, will_run, held }) =>
     h(
       "li",
       h("div.line", mark(run.state), time(run.logical_date), h("span.muted.clip", run.name)),
-      h(
-        "div.chips",
-        tasks.slice(0, MAX_TASKS).map((task) => h("code", task)),
-        tasks.length > MAX_TASKS && `and ${number(tasks.length - MAX_TASKS)} more`,
-      ),
+      will_run.length > 0 && chips(will_run),
+      held.length > 0 && h("div.held", h("small", "Still held back by the tasks before them:"), chips(held)),
     );
-  return h(
-    "div.preview",
-    { "aria-busy": source.isStale, "aria-live": "polite" },
-    h(
-      "strong",
-      taskCount(runs)
-        ? `${count(taskCount(runs), "task")} in ${count(runs.length, "run")} will run again`
-        : "Nothing matches",
-    ),
+  const nothing = all.length ? "Nothing would run" : "Nothing matches";
+  return [
+    h("strong", runs.length ? `${whole(runs)} in ${count(runs.length, "run")} will run again` : nothing),
     h(
       "ul",
-      runs.slice(0, MAX_RUNS).map(item),
-      runs.length > MAX_RUNS && h("li", `and ${count(runs.length - MAX_RUNS, "more run")}`),
+      all.slice(0, MAX_RUNS).map(item),
+      all.length > MAX_RUNS && h("li", `and ${count(all.length - MAX_RUNS, "more run")}`),
     ),
-    h("small", "The logs of earlier attempts are kept."),
-  );
+    runs.length > 0 && h("small", "The logs of earlier attempts are kept."),
+  ];
 }
 
-/** `place` is a Dag, a run, a task or an instance. `run` is the run's detail, if there is one. */
-export function clearDialog(place, dag, run) {
+/** With no `run` it asks for a range of dates. `task` is the detail of a task or of an instance. */
+export function clearDialog(dag, run, task) {
+  const counts = task?.instance_counts;
   const form = {
+    scope: "task",
     downstream: true,
-    onlyFailed: !place.task && run?.state !== "success",
+    upstream: false,
+    onlyFailed: task ? Boolean(counts.failed || counts.upstream_failed) : run?.state !== "success",
     latest: false,
+    force: false,
     isRange: !run,
     start: "",
     end: "",
   };
-  const subject = place.task ? taskName(place.task, place.mapIndex) : run ? run.name : `runs of ${dag.dag_id}`;
-  const api = `${dagApi(place)}/clear`;
+  const api = `${dagApi({ namespace: dag.namespace, dag: dag.name })}/clear`;
 
   openDialog(() => {
     const body = {
-      ...(form.isRange ? { start_date: form.start, end_date: form.end } : { run: runInApi(place.run) }),
-      ...(place.task && { tasks: [place.task], map_index: place.mapIndex, downstream: form.downstream }),
+      ...(form.isRange ? { start_date: form.start, end_date: form.end } : { run: `~${run.id}` }),
+      ...(task && { tasks: [subjectId(form, task)], map_index: task.map_index }),
+      downstream: form.downstream,
+      upstream: form.upstream,
       only_failed: form.onlyFailed,
       latest: form.latest,
+      force: form.force,
     };
     const source =
       (!form.isRange || hasDateRange(form)) && load(api, { slot: "clear", body: { ...body, dry_run: true } });
     const isOutdated = !form.isRange && run.version !== dag.version;
+    const whose = task ? "its" : "their";
     return {
-      title: `Clear ${subject}`,
+      title: `Clear ${task ? subjectName(form, task) : run ? run.name : `runs of ${dag.dag_id}`}`,
       body: [
-        place.task && checkbox(form, "downstream", "With its downstream tasks"),
-        checkbox(form, "onlyFailed", "Only failed tasks"),
+        scopeChoice(form, task),
+        checkbox(form, "onlyFailed", task?.width ? "Only failed instances" : "Only failed tasks"),
+        (task || form.onlyFailed) && [
+          checkbox(form, "downstream", `With ${whose} downstream tasks`),
+          checkbox(form, "upstream", `With ${whose} upstream tasks`),
+        ],
         (isOutdated || form.isRange) &&
           checkbox(
             form,
@@ -83,15 +83,15 @@ export function clearDialog(place, dag, run) {
             "Use the Dag's latest version",
             isOutdated && "The Dag has changed since this run began. Tick this to run your fix.",
           ),
-        place.task && checkbox(form, "isRange", "In a range of runs"),
+        task && checkbox(form, "isRange", "In a range of runs"),
         form.isRange && dateRange(form, dag.timezone),
-        source && preview(source),
+        source && preview(source, form, plan),
       ],
       action: "Clear",
-      isReady: Boolean(source && !source.isStale && source.data && taskCount(source.data.runs)),
+      isReady: Boolean(source && !source.isStale && source.data?.runs.length),
       async submit() {
         const { runs } = await act("POST", api, body);
-        toast(`Cleared ${count(taskCount(runs), "task")}`);
+        toast(`Cleared ${whole(runs)}`);
         setQuery({ attempt: null });
       },
     };

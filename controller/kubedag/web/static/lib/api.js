@@ -9,9 +9,9 @@ export const access = { refusal: null };
 
 export class Failure extends Error {
   /** `status` is 0 when the server did not answer. */
-  constructor(status, message) {
+  constructor(status, message, reason) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, reason });
   }
 
   get isTransient() {
@@ -35,9 +35,10 @@ export async function requestText(method, path, { body, signal } = {}) {
   }
   if (response.ok) return text;
   const isOurs = response.headers.get("Content-Type")?.includes("json");
-  const message = (isOurs && JSON.parse(text).message) || `The server answered ${response.status}.`;
+  const refusal = isOurs ? JSON.parse(text) : {};
+  const message = refusal.message || `The server answered ${response.status}.`;
   if (response.status === 401) change(access, { refusal: message });
-  throw new Failure(response.status, message);
+  throw new Failure(response.status, message, refusal.reason);
 }
 
 export async function request(method, path, options) {

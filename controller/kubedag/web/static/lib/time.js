@@ -49,8 +49,11 @@ export function secondsBetween(start, end) {
   return start ? Math.max(0, ((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / 1000) : null;
 }
 
-/** Of a run, a task or an attempt; so far, if it has not ended. */
-export const secondsOf = (it) => secondsBetween(it.started_at, it.ended_at);
+/** The time that a run, a task or an attempt has spent working; so far, if it has not ended. */
+export function secondsOf(it) {
+  if (!it.started_at || it.ended_at || it.state === "queued") return it.duration;
+  return Math.max(0, secondsBetween(it.started_at) - it.idle);
+}
 export const durationOf = (it) => duration(secondsOf(it));
 
 function relative(moment) {

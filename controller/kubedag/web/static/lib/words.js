@@ -31,11 +31,12 @@ export function scheduleInWords({ schedule, assets }) {
 }
 
 /** Hooks and the fetch of the code are tasks that the Dag does not list. */
-export const isHelper = (taskId) => taskId.includes(":");
+export const isHelper = (task) => task.role !== "task";
 
-export function taskName(taskId, mapIndex) {
-  const index = mapIndex >= 0 ? ` [${mapIndex}]` : "";
-  if (!isHelper(taskId)) return taskId + index;
-  const [owner, event, position] = taskId.split(":");
+/** Of a task or an attempt. A helper's id is OWNER:EVENT:POSITION. */
+export function taskName(task) {
+  const index = task.map_index >= 0 ? ` [${task.map_index}]` : "";
+  if (!isHelper(task)) return task.task_id + index;
+  const [owner, event, position] = task.task_id.split(":");
   return `${owner ? `${owner}${index} › ` : ""}${spaced(event)}${position > 1 ? ` (${position})` : ""}`;
 }

@@ -21,6 +21,7 @@ export const STATES = [
 const VERDICTS = { success: "success", skipped: "skipped", not_yet: "up_for_reschedule" };
 
 export const isFinished = (state) => ["success", "failed", "upstream_failed", "skipped"].includes(state);
+export const isAllowedFailure = (task) => task.allow_failure && task.state === "failed" && task.cause !== "stop";
 export const stateName = (state) => (state === "none" ? "not started" : spaced(state));
 export const glyph = (state) => h("span.mark", { "data-state": state });
 export const mark = (state) => h("span.mark", { "data-state": state, role: "img", "aria-label": stateName(state) });
@@ -63,8 +64,9 @@ export function legend(states) {
   );
 }
 
-/** Only leaves decide a run's state, so a run can succeed with failed tasks. */
+/** A run can succeed with failed tasks: by allowFailure, by Airflow's rules, or by a mark. */
 export function runBadge(run) {
   const hidden = run.state !== "failed" && run.counts?.failed;
-  return [badge(run.state), hidden > 0 && h("span.also", `${number(hidden)} failed`)];
+  const also = run.is_stopping ? "stopping" : hidden > 0 && `${number(hidden)} failed`;
+  return [badge(run.state), also && h("span.also", also)];
 }

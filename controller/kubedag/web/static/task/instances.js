@@ -41,6 +41,7 @@ export function instancesTab(route, task) {
       { key: instance.map_index, href: link(instance.map_index), "data-row": true },
       mark(instance.state),
       h("span.strong.mono", `[${instance.map_index}]`),
+      instance.item !== null && h("span.mono.clip", { title: instance.item }, instance.item),
       h("span.muted.clip.note", instance.message),
       instance.attempt > 1 && h("span.tag", count(instance.attempt, "attempt")),
       h("span.muted", durationOf(instance)),

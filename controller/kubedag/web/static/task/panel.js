@@ -12,7 +12,7 @@ import { durationOf, time } from "../lib/time.js";
 import { count, isHelper, number, sentence, taskName } from "../lib/words.js";
 import { button, choices, iconButton, spacer } from "../parts/controls.js";
 import { notice, reasons, whenLoaded } from "../parts/notices.js";
-import { badge, isFinished } from "../parts/states.js";
+import { badge, isAllowedFailure, isFinished } from "../parts/states.js";
 import { detailsTab } from "./details.js";
 import { instanceQuery, instancesTab } from "./instances.js";
 import { logTab } from "./log.js";
@@ -20,6 +20,7 @@ import { xcomsTab } from "./xcoms.js";
 
 function explanation(task) {
   if (!isFinished(task.state)) return task.state !== "running" && reasons(task.why);
+  if (task.cause === "rule" || isAllowedFailure(task)) return reasons(task.why);
   return task.message && notice(task.state === "failed" ? "error" : "info", sentence(task.message));
 }
 
@@ -45,10 +46,10 @@ function tabsOf({ route, run }, place, task) {
   ].filter(Boolean);
 }
 
-function head({ route, dag, rights }, place, task) {
+function head({ route, dag, rights }, task) {
   const allowed = Boolean(rights.repair);
   const link = (selection) => linkWithin(route, { run: route.run, ...selection });
-  const isInstance = route.mapIndex !== undefined && !isHelper(route.task);
+  const isInstance = task?.map_index >= 0 && !isHelper(task);
 
   function close() {
     focusView();
@@ -62,14 +63,16 @@ function head({ route, dag, rights }, place, task) {
         "h2",
         isInstance
           ? [h("a", { href: link({ task: route.task }) }, route.task), ` [${route.mapIndex}]`]
-          : taskName(route.task, route.mapIndex),
+          : task
+            ? taskName(task)
+            : route.task,
       ),
       task && badge(task.state),
       spacer(),
       task &&
-        !isHelper(route.task) && [
-          button("Clear", () => clearDialog(place, dag, task.run), { glyph: "redo", shortcut: "c", allowed }),
-          button("Mark", () => markDialog(place, task.run), { glyph: "flag", shortcut: "m", allowed }),
+        !isHelper(task) && [
+          button("Clear", () => clearDialog(dag, task.run, task), { glyph: "redo", shortcut: "c", allowed }),
+          button("Mark", () => markDialog(task.run, task), { glyph: "flag", shortcut: "m", allowed }),
         ],
       iconButton("widen", "Widen the panel", () => setQuery({ wide: route.query.wide ? null : 1 }), {
         shortcut: "w",
@@ -81,6 +84,7 @@ function head({ route, dag, rights }, place, task) {
       h(
         "div.about",
         h("a", { href: linkWithin(route, { run: route.run }, { view: null }) }, "Run ", time(task.run.logical_date)),
+        task.item !== null && h("div.mono.clip", { title: task.item }, `Item ${task.item}`),
         task.started_at && h("span", `${task.ended_at ? "Took" : "So far"} ${durationOf(task)}`),
         task.attempt > 1 && h("span", count(task.attempt, "attempt")),
         task.run.version !== dag.version &&
@@ -113,7 +117,7 @@ export function taskPanel(context) {
   return h(
     "aside.panel",
     { key: `task of ${dagApi(route)}`, "aria-label": "Task", tabindex: -1 },
-    h("div.panel-head", head(context, place, task), task && explanation(task)),
+    h("div.panel-head", head(context, task), task && explanation(task)),
     whenLoaded(source, body),
   );
 }
