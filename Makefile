@@ -5,7 +5,7 @@ IMAGES ?= kubedag airflow
 # Test processes at once. Most of a cluster test is waiting.
 JOBS ?= 3
 
-.PHONY: help demo test lint e2e chaos faults slow airflow-examples cluster cluster-up cluster-down image bench crds constraints
+.PHONY: help demo test lint e2e chaos histories faults slow airflow-examples cluster cluster-up cluster-down image bench crds constraints
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -28,7 +28,10 @@ e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real clus
 	.venv/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e --ignore tests/e2e/airflow
 	.venv-airflow/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e/airflow
 
-chaos: faults slow ## Both of the next two
+chaos: histories faults slow ## All of the next three
+
+histories: .venv/installed ## New random Dags and repairs for 10 minutes, with no cluster; HISTORIES="--seed 7" passes arguments
+	.venv/bin/python -m tests.histories $(HISTORIES)
 
 faults: .venv/installed cluster ## 500 tasks under 50 random faults; CHAOS="--seed 7" passes arguments
 	tests/e2e/install-packages

@@ -13,6 +13,7 @@ from tests.engine.test_scheduling import *  # noqa: F403
 from tests.engine.test_simulation import *  # noqa: F403
 from tests.engine.test_task_api import *  # noqa: F403
 from tests.engine.test_tasks import *  # noqa: F403
+from tests.histories.machine import run_histories
 from tests.store.test_order_of_runs import *  # noqa: F403
 from tests.store.test_store import *  # noqa: F403
 from tests.store.test_transfer import *  # noqa: F403
@@ -21,3 +22,7 @@ from tests.store.test_transfer import *  # noqa: F403
 @pytest.fixture
 def database_url(postgres):
     return postgres.url
+
+
+def test_no_history_breaks_a_promise(database_url):
+    run_histories(database_url, seeds=[0], shrinks=False)
