@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import insert
+import orjson
+from sqlalchemy import insert, select
 
 from benchmarks.history import write_history
 from kubedag.store import reads, reads_tasks, tables
@@ -22,7 +23,15 @@ def answers(url):
         sql.execute(
             insert(tables.xcoms), {"run": 1, "task_id": "task_0", "key": "k", "map_index": -1, "value": b"[1,2]"}
         )
+        (whole,) = sql.execute(select(tables.tasks).filter_by(run=1, task_id="task_1"))
+        details = [{"context": {"item": item}, "skips": ["task_2"]} for item in ("한", {"n": 1})]
+        rows = [whole._asdict() | {"map_index": n, "state": "failed", "detail": details[n]} for n in (0, 1)]
+        sql.execute(insert(tables.tasks), rows)
         found = {
+            "worst": reads_tasks.worst_among(sql, 1, {"task_1": 1, "task_0": -1}, ["failed"], ["task_0"], 10),
+            "among": reads_tasks.states_among(sql, 1, {"task_1": 0}, ["failed"]),
+            "skipper": reads_tasks.skipper(sql, 1, {"task_1": 1}, "task_2"),
+            "result": orjson.dumps(reads_tasks.result(sql, 1, "a", "failed", keeps_positions=True)),
             "dags": reads.present_dags(sql, ["n"]),
             "none": reads.present_dags(sql, []),
             "recent": reads.recent_runs(sql, "n", ["a", "b"], 2),
@@ -45,4 +54,5 @@ def test_both_databases_give_the_same_answers(postgres, tmp_path):
     found = answers(postgres.url)
     assert found == answers(f"sqlite:///{tmp_path}/kubedag.db")
     assert [run["name"] for run in found["recent"]["b"]] == ["b-20240104", "b-20240103"]
+    assert ([each["item"] for each in found["worst"]], found["skipper"]["map_index"]) == (['{"n":1}'], 1)
     assert (found["xcoms"], found["seconds"][1]["task_2"]) == ([("k", -1, 5, b"[1,")], 90.5)

@@ -53,6 +53,8 @@ def test_one_item_of_a_group_is_shown_explained_and_cleared_by_itself(dev, cli):
     assert "failed" not in cli("why", "items", "each", "--map-index", 0).out.replace("has failed or", "")
     assert "each.fetch[1] (bolt)" in cli("why", "items", "latest").out
 
+    for words in ["clear", "items", "fetch"], ["status", "items", "each"]:
+        assert 'Did you mean "each.fetch"?' in cli(*words, code=2).err
     shown = cli("clear", "items", "each", "--map-index", 1, "--dry-run")
     assert shown.out.endswith("  each.fetch[1], each.store[1], report\n")
     assert "3 tasks (3 instances) of 1 run" in shown.err

@@ -30,8 +30,10 @@ async def explain(context: RequestContext, run: Row[Any], task_id: str | None, m
     return await context.read(query)
 
 
-def no_task(run: Row[Any], task_id: str, known: Iterable[str]) -> NotFound:
-    return NotFound(f'run {run.name} has no task "{task_id}"{did_you_mean(closest(task_id, list(known)))}')
+def no_task(run: Row[Any], task_id: str, known: Collection[str]) -> NotFound:
+    in_group = (each for each in known if each.startswith(f"{task_id}.") or each.endswith(f".{task_id}"))
+    guess = next(in_group, None) or closest(task_id, list(known))
+    return NotFound(f'run {run.name} has no task "{task_id}"{did_you_mean(guess)}')
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,14 @@ _MAX_SINGLE_MARKS = 100
 
 async def mark_failed(context: RequestContext, run: Row[Any], task_id: str, body: Mark) -> Preview:
     def query(sql: Connection) -> list[Json]:
-        """The instances that a plain mark would change."""
-        outline = context.version(sql, run).version.spec.outline
+        """The instances that a plain mark would change. Allowed failures come first, or the run would end early."""
+        version = context.version(sql, run).version
+        outline = version.spec.outline
         if (entry := outline.find(task_id)) is None:
             raise no_task(run, task_id, outline.by_id)
         indexes = dict.fromkeys(outline.tasks_in(entry), -1 if body.map_index is None else body.map_index)
-        return reads_tasks.states_among(sql, run.id, indexes, set(TaskState) - {body.state})
+        found = reads_tasks.states_among(sql, run.id, indexes, set(TaskState) - {body.state})
+        return sorted(found, key=lambda each: each["task_id"] not in version.graph.may_fail)
 
     async def mark(name: str, index: int | None, dry_run: bool) -> Preview:
         return await context.engine.mark(run.id, name, body.state, index, force=body.force, dry_run=dry_run)

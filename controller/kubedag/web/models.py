@@ -205,7 +205,7 @@ class Durations(Answer):
 class Task(Timed):
     task_id: str
     role: Role
-    """The Dag's own tasks have `task`. The engine adds the others, with ids such as TASK:on_failure:1."""
+    """The Dag's own tasks have `task`. The engine adds the others, with ids such as TASK:onFailure:1."""
     map_index: int
     """-1 for the task as a whole."""
     item: str | None = None

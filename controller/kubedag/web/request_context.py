@@ -88,7 +88,10 @@ class RequestContext:
         if run := await self.read(lambda sql: reads.find_run(sql, dag.namespace, dag.name, reference)):
             return run
         which = "runs yet" if reference == reads.LATEST else f'run "{reference}"'
-        raise NotFound(f'Dag "{dag.name}" has no {which}')
+        # A command takes a word that is no task's full id for a run.
+        tasks = dag.current.tasks if dag.current else {}
+        guess = next((each for each in tasks if each.endswith(f".{reference}")), None)
+        raise NotFound(f'Dag "{dag.name}" has no {which}{did_you_mean(guess)}')
 
     def version(self, sql: Connection, run: Row[Any]) -> Shown:
         return self.site.versions.get(sql, run.namespace, run.dag, run.version)

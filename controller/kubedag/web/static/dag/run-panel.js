@@ -103,7 +103,7 @@ function body({ route, dag, rights, runSource }, run) {
       "div.panel-body",
       { key: run.id },
       run.state === "failed" && run.message && notice("error", sentence(run.message)),
-      run.is_stopping && notice("warning", sentence(run.message)),
+      (run.is_stopping || (run.state === "success" && run.message)) && notice("warning", sentence(run.message)),
       isActive && !counts.running && reasons(load(`${runApi(place)}/why`).data?.lines),
       facts([
         ["Started", time(run.started_at)],
