@@ -69,10 +69,11 @@ def check_is_safe(plan: Plan, snapshot: Snapshot, run: Run, version: Version) ->
 
 
 def _with_lost_files(plan: Plan, snapshot: Snapshot, run: Run, version: Version) -> list[str]:
-    """The tasks before those that will run, whose work was done in a workspace that is no longer there."""
-    if run.workspace_lost_at is None or version.spec.workspace is None:
+    """The tasks before those that may run, whose work was done in a workspace that is no longer there."""
+    if run.workspace_lost_at is None or version.spec.workspace is None or not plan.runs:
         return []
-    users = {task_id: indexes for task_id, indexes in plan.runs.items() if version.tasks[task_id].traits.uses_code}
+    # Not only `plan.runs`: if one of those fails, a task that handles the failure runs too.
+    users = {task_id: indexes for task_id, indexes in plan.reset.items() if version.tasks[task_id].traits.uses_code}
     above = without(snapshot.upstream_of(users), plan.reset)
     writers = (run.at(key) for key in keys(above) if version.tasks[key[0]].traits.uses_code)
     lost = {
