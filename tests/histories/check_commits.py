@@ -83,10 +83,12 @@ def _check_may_start(story, was, key):
 
 
 def _check_may_go_on(story, key):
-    """A task that waited for a slot, a retry or a poke reads its inputs only now, so they must still be there."""
+    """A task that waited for a slot, a retry or a poke reads its inputs only now, so its rule must still hold."""
     task = story.dag.tasks[key[0]]
-    is_ready = task.rule in EAGER or may_start("all_done", story.states(key, task.upstream))
-    assert is_ready, f"{key} got a pod while its upstream runs again"
+    upstream = story.states(key, task.upstream)
+    # A branch may since have turned an upstream_failed into a skip.
+    was_overruled = any(map(story.deciders_against, story.joined(key, task.upstream)))
+    assert may_start(task.rule, upstream) or was_overruled, f"{key} got a pod under {task.rule}, after {upstream}"
 
 
 def follow_run(story, was, last_request):

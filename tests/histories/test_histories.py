@@ -3,5 +3,5 @@
 from tests.histories.machine import run_histories
 
 
-def test_no_history_breaks_a_promise(tmp_path):
-    run_histories(f"sqlite:///{tmp_path}/kubedag.db", seeds=range(8), shrinks=False)
+def test_no_history_breaks_a_promise(database_url):
+    run_histories(database_url, seeds=range(8), shrinks=False)

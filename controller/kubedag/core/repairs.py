@@ -9,6 +9,7 @@ from kubedag.core.states import FAILURES, FINISHED, Cause, RunState, TaskState
 
 # Such a task has yet to read its inputs, so it goes back to waiting when a task before it runs again.
 _ABOUT_TO_RUN = frozenset({TaskState.SCHEDULED, TaskState.QUEUED, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE})
+_BEGUN = _ABOUT_TO_RUN | {TaskState.RUNNING, TaskState.DEFERRED}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class Plan:
     marked: Selection = field(default_factory=dict)
     runs: Selection = field(default_factory=dict)  # of those reset, the ones that run if every task succeeds
     held: Selection = field(default_factory=dict)  # the other ones that a person asked for
+    ahead: Selection = field(default_factory=dict)  # their rule no longer holds, but they may end the try they are in
     verdict: RunState | None = None  # the run's, if it has one at once
     # What makes the plan unsafe, unless it is forced:
     unended_upstream: Selection = field(default_factory=dict)  # of the marked instances
@@ -145,9 +147,11 @@ def _after(run: Snapshot, reset: Selection, collapsed: Collection[str], marks: d
 def _plan(
     run: Snapshot, reset: Selection, collapsed: Collection[str], marks: dict[Key, Instance], asked: Selection
 ) -> Plan:
+    ahead = _ahead_of_their_rule(_after(run, reset, collapsed, marks))
+    reset = union(reset, run.where(lambda each: each.state in _ABOUT_TO_RUN, ahead))
     after = _after(run, reset, collapsed, marks)
     flow = Flow(run.graph, after.tasks)
-    running = [*flow.advance().ready, *keys(after.where(lambda each: each.state not in (*FINISHED, TaskState.NONE)))]
+    running = [*flow.advance().ready, *keys(after.where(lambda each: each.state in _BEGUN))]
     verdict = flow.verdict
     for key in running:  # grows as it is read
         flow.finish(key, Instance(TaskState.SUCCESS))
@@ -161,10 +165,19 @@ def _plan(
         selection_of(marks),
         runs=without(reset, idle),
         held=without(asked, would_run),
+        ahead=without(ahead, reset),
         verdict=verdict,
         unended_upstream=_unended_upstream(run, selection_of(marks)),
         abandoned_setups=_abandoned_setups(run, union(reset, selection_of(marks))),
     )
+
+
+def _ahead_of_their_rule(run: Snapshot) -> Selection:
+    """Those that have begun, but would not as things now stand. A teardown that has begun is owed whatever happens."""
+    begun = without(run.where(lambda each: each.state in _BEGUN), run.all_of(run.graph.teardowns))
+    if not begun:
+        return {}
+    return without(begun, selection_of(Flow(run.graph, _after(run, begun, (), {}).tasks).advance().ready))
 
 
 def _unended_upstream(run: Snapshot, marked: Selection) -> Selection:

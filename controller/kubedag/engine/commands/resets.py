@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kubedag.core.repairs import Plan
-from kubedag.core.snapshot import WHOLE, Instance, Snapshot
+from kubedag.core.snapshot import WHOLE, Instance, Snapshot, keys
 from kubedag.core.states import FINISHED, TaskState
 from kubedag.engine.runs.code import CodePins
 from kubedag.engine.runs.expansion import Expansion
@@ -65,6 +65,9 @@ class Resets:
             for index in indexes:
                 self._reset(whole.instances[index])
             deletions.delete_xcoms(self.journal, run.id, task_id, indexes)
+        for key in keys(plan.ahead):
+            run.at(key).is_ahead = True
+            self.journal.save(run.at(key))
 
     def _move_to(self, run: Run, version: Version) -> None:
         for task_id, whole in list(run.tasks.items()):

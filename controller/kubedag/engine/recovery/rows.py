@@ -96,8 +96,12 @@ def _detail_of(detail: Any) -> dict[str, Any]:
         raise ValueError(_DAMAGED)
     if not detail:
         return {}
-    item = detail.get("context", {}).get("item", NO_ITEM)
-    return {"item": item, "skips": tuple(detail.get("skips", ())), "child": detail.get("child")}
+    return {
+        "item": detail.get("context", {}).get("item", NO_ITEM),
+        "skips": tuple(detail.get("skips", ())),
+        "child": detail.get("child"),
+        "is_ahead": "ahead" in detail,
+    }
 
 
 def _add_helper(run: Run, row: Stored, fields: dict[str, Any]) -> None:

@@ -54,6 +54,9 @@ class TaskReconciler:
             if task.not_before > self.timers.now():
                 task.wait_on(self.timers.at(task.not_before, partial(self._wake, task)))
                 return
+            if task.is_ahead:
+                self._send_back(task)
+                return
             self._end_pause(task)
         if task.state == TaskState.DEFERRED:
             self._work_on(task, self._wait)
@@ -66,6 +69,11 @@ class TaskReconciler:
             self.transitions.schedule(task)
         else:
             self.transitions.resume(task)
+
+    def _send_back(self, task: TaskInstance) -> None:
+        self.halting.halt(task, "Cleared")
+        deletions.delete_xcoms(self.journal, task.run, task.task_id, [task.map_index])
+        self.transitions.send_back(task)
 
     def _is_held(self, task: TaskInstance) -> bool:
         """Whatever holds it brings it back here."""

@@ -267,6 +267,7 @@ class TaskInstance(Waiter):
     item: Any = NO_ITEM
     skips: tuple[str, ...] = ()
     child: str | None = None  # the name of the run that it has triggered and waits for
+    is_ahead: bool = False  # a repair has broken its rule while it ran, so the rule decides again before it goes on
     hook: Hook | None = None
 
     instances: list[TaskInstance] | tuple[()] = ()
@@ -315,6 +316,8 @@ class TaskInstance(Waiter):
             found["skips"] = self.skips
         if self.child:
             found["child"] = self.child
+        if self.is_ahead:
+            found["ahead"] = True
         return found or None
 
     def snapshot(self) -> dict[int, Instance]:

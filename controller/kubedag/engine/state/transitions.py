@@ -98,7 +98,12 @@ class TaskTransitions:
         self._assign(task, state, cause=Cause.RULE)
 
     def reset(self, task: TaskInstance) -> None:
-        task.failures = task.false_starts = 0
+        task.failures = 0
+        self.send_back(task)
+
+    def send_back(self, task: TaskInstance) -> None:
+        """It waits for its upstream again, with the retries that it has left."""
+        task.false_starts, task.is_ahead = 0, False
         task.ready_at = task.not_before = task.started_at = task.ended_at = task.child = None
         task.skips, task.idle, task.is_past_done = (), 0, False
         task.parent.flow = None

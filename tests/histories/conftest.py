@@ -1,0 +1,1 @@
+from tests.engine.conftest import database_url, world  # noqa: F401
