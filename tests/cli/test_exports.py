@@ -61,3 +61,28 @@ def test_an_error_names_the_file_and_quotes_no_value(tmp_path, name, text):
     with pytest.raises(CliError, match=name) as error:
         read_connections(tmp_path / name)
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "told"),
+    [
+        ('AIRFLOW_VAR_B="hunter2\nAIRFLOW_VAR_C=1\nAIRFLOW_VAR_D="2"', "a quote is not closed"),
+        ('OTHER="hunter2\nAIRFLOW_VAR_C=1\nSIZE=5"', "a quote is not closed"),
+        ("AIRFLOW_VAR_B='hunter2's'", "a quote is not closed"),
+        ("AIRFLOW_VAR_B: hunter2", "write KEY=VALUE"),
+        ('AIRFLOW_VAR_B="D:\\temp\\hunter2"', "single quotes"),
+    ],
+)
+def test_an_env_file_of_which_a_part_would_be_lost_is_refused_with_the_line(tmp_path, wrong, told):
+    (tmp_path / ".env").write_text(f"AIRFLOW_VAR_A=1\n\n{wrong}\n")
+    with pytest.raises(CliError, match=rf"\.env:3: .*{told}") as error:
+        read_variables(tmp_path / ".env")
+    assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", [".env", ".env.prod", "settings.txt"])
+def test_an_env_file_is_read_whole_among_other_programs_lines(tmp_path, name, encoding):
+    lines = ["source ./other", 'AIRFLOW_VAR_A={"x": "a #b"} # note', 'AIRFLOW_VAR_B="한', 'two"', "AIRFLOW_VAR_C=1 # n"]
+    (tmp_path / name).write_bytes("\r\n".join(lines).encode(encoding))
+    assert read_variables(tmp_path / name) == {"a": Entry('{"x": "a #b"}'), "b": Entry("한\ntwo"), "c": Entry("1")}

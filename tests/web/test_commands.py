@@ -110,6 +110,19 @@ def test_changes_to_entries_are_printed_as_json_without_their_values(cli, tmp_pa
         assert cli(group, *words, "-o", "json").items == changed
 
 
+def test_an_import_keeps_as_secret_whatever_is_named_like_one_or_holds_one(cli, tmp_path):
+    secret = {"key_of_api_key_eu": "x", "service_account_a": "x", "shop_pwd": "x", "shop": {"password": "x"}}
+    (export := tmp_path / "variables.json").write_text(json.dumps(secret | {"bypass_queue": "x"}))
+    assert "named like a secret" in cli("variables", "import", export, "--plain", code=2).err
+    kinds = {each["key"]: each["kind"] for each in cli("variables", "import", export, "-o", "json").items}
+    assert kinds == dict.fromkeys(secret, "secret-variables") | {"bypass_queue": "variables"}
+    cli("variables", "set", "shop", "open", "--plain")
+    assert cli("variables", "get", "shop").out == "open\n"
+    assert "would both be" in cli("variables", "set", "SHOP", "x", "--secret", code=2).err
+    for key in kinds:
+        cli("variables", "delete", key)
+
+
 def test_an_import_with_one_bad_key_changes_nothing(cli, tmp_path):
     (export := tmp_path / "variables.json").write_text('{"some_token": "a", "two words": "b"}')
     assert "two words" in cli("variables", "import", export, code=2).err

@@ -10,7 +10,7 @@ _PACKAGES = {
         "__init__ api archive connection context errors failures folder inputs masking pod python_task relay "
         "runner secrets session supervisor variables xcom"
     ),
-    "protocol": "__init__ client context dates kinds limits macros paths record result",
+    "protocol": "__init__ client context dates kinds limits macros paths record result sensitive",
 }
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from kubedag.agent.errors import NotDefined, Problem
 from kubedag.protocol import paths
 from kubedag.protocol.kinds import KINDS
+from kubedag.protocol.sensitive import is_sensitive, secrets_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
 VARIABLE_PREFIX = "AIRFLOW_VAR_"
-_SENSITIVE = ("pass", "secret", "token", "apikey", "authorization", "credential", "keyfile", "webhook", "signature")
 
 
 def env_name(prefix: str, key: str) -> str:
@@ -59,10 +58,16 @@ class Secrets:
         return self._variables.get(key) if value is None else value
 
     def is_sensitive(self, key: str) -> bool:
-        return key in self._named_variables or sounds_sensitive(key)
+        return key in self._named_variables or is_sensitive(key)
 
     def for_shell(self) -> dict[str, str]:
         """The environment of a script. A missing name is an error, since the script would see only an empty string."""
+        for prefix, keys in ((CONNECTION_PREFIX, self._named_connections), (VARIABLE_PREFIX, self._named_variables)):
+            first: dict[str, str] = {}
+            for key in keys or ():
+                name = env_name(prefix, key)
+                if first.setdefault(name, key) != key:
+                    raise Problem(f"{first[name]!r} and {key!r} would both be ${name}. Rename one")
         env = {env_name(CONNECTION_PREFIX, name): self.connection_text(name) for name in self._named_connections or ()}
         for key in self._named_variables:
             value = self.variable(key)
@@ -78,13 +83,13 @@ class Secrets:
         for name, value in self._environment.items():
             if name.startswith(CONNECTION_PREFIX):
                 connections.append(value)
-            elif name.startswith(VARIABLE_PREFIX) and sounds_sensitive(name):
-                variables.append(value)
+            elif name.startswith(VARIABLE_PREFIX):
+                yield from secrets_in(value, is_sensitive(name[len(VARIABLE_PREFIX) :]))
         for text in connections:
             yield from _secrets_of_connection(text.strip())
         for value in variables:
             yield value
-            yield from _strings_in(value, is_secret=True)
+            yield from secrets_in(value, is_secret=True)
 
 
 def read_mount(folder: str) -> dict[str, str]:
@@ -97,14 +102,7 @@ def read_mount(folder: str) -> dict[str, str]:
     return values
 
 
-def sounds_sensitive(name: str) -> bool:
-    name = name.lower().replace("-", "_")
-    return name.endswith("_key") or any(word in name for word in _SENSITIVE)
-
-
 def _secrets_of_connection(text: str) -> Iterator[str]:
-    from urllib.parse import quote, quote_plus
-
     from kubedag.agent.connection import Connection
 
     scheme, _, rest = text.partition("://")
@@ -117,21 +115,5 @@ def _secrets_of_connection(text: str) -> Iterator[str]:
         connection = Connection("", text)
     except Problem:
         return
-    for secret in (str(connection.password or ""), *_strings_in(connection.extra, is_secret=False)):
-        yield from (secret, quote(secret, safe=""), quote_plus(secret))
-
-
-def _strings_in(text: str | None, is_secret: bool) -> Iterator[str]:
-    """The strings of a JSON text that are secret: all of them, or those below a key that sounds so."""
-    try:
-        pending = [(json.loads(text or ""), is_secret)]
-    except (ValueError, RecursionError):
-        return
-    while pending:
-        value, is_secret = pending.pop()
-        if isinstance(value, dict):
-            pending += [(item, is_secret or sounds_sensitive(key)) for key, item in value.items()]
-        elif isinstance(value, list):
-            pending += [(item, is_secret) for item in value]
-        elif isinstance(value, str) and is_secret:
-            yield value
+    yield str(connection.password or "")
+    yield from secrets_in(str(connection.extra or ""))

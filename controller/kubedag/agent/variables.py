@@ -6,6 +6,7 @@ import json
 
 from kubedag.agent.errors import NotDefined, Problem
 from kubedag.agent.session import Session
+from kubedag.protocol.sensitive import is_sensitive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,7 +77,10 @@ class Variable:
 
     @staticmethod
     def set(key: str, value: Any, description: str | None = None, serialize_json: bool = False) -> None:
-        current_session().set_variable(key, _serialized(value, serialize_json), description)
+        text = _serialized(value, serialize_json)
+        if is_sensitive(key):
+            current_session().mask(text)
+        current_session().set_variable(key, text, description)
 
     @staticmethod
     def delete(key: str) -> None:

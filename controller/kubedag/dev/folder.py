@@ -9,7 +9,6 @@ from kubedag.dev.last_good import LastGood
 from kubedag.messages import CliError
 from kubedag.project.loading import Project, load_project
 from kubedag.project.variables import given_variables
-from kubedag.resources.entries import EntryStore
 from kubedag.resources.loader import NOTE, SUFFIXES, Finding, files_in
 from kubedag.resources.problems import Problem
 
@@ -23,6 +22,7 @@ class Folder:
     def __init__(self, path: Path, home: Path, variables_file: Path | None, compiling: dict[str, Any]) -> None:
         self._path, self._home = path, home.resolve()
         self._variables_file = variables_file
+        self.given: dict[str, str] = {}  # the Variables that it held when it could last be read
         self._compiling = compiling
         self._last_good = LastGood(path, home / "last-good.json")
         self._stamps: dict[Path, tuple[int, int]] | None = None
@@ -45,7 +45,7 @@ class Folder:
             message = f'the {kept.body["kind"]} "{kept.body["metadata"].get("name")}" stays as it last loaded'
             sources.findings.append(Finding(kept.file, None, Problem((), message, NOTE, is_warning=True)))
         if self._variables_file:
-            self._add_variables(sources, self._variables_file)
+            self._read_variables(sources, self._variables_file)
         return sources
 
     def _look(self) -> dict[Path, tuple[int, int]]:
@@ -60,16 +60,11 @@ class Folder:
                 stamps[file] = (status.st_mtime_ns, status.st_size)
         return stamps
 
-    @staticmethod
-    def _add_variables(sources: Project, file: Path) -> None:
+    def _read_variables(self, sources: Project, file: Path) -> None:
         try:
-            given = given_variables(file)
+            self.given = given_variables(file)
         except (CliError, OSError) as error:
             sources.findings.append(Finding(file, None, Problem((), str(error).removeprefix(f"{file}: "))))
-            return
-        name = EntryStore.VARIABLES.object_name
-        config_map = sources.config_maps.get(name, {})
-        sources.config_maps[name] = config_map | {"data": (config_map.get("data") or {}) | given}
 
     def _compile(self, paths: list[Path]) -> list["FileReport"]:
         changed = self._changed - self._manifest_files

@@ -4,40 +4,43 @@ import asyncio
 import getpass
 import secrets
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import asdict
 from typing import Literal
 
-from kubedag.agent.secrets import CONNECTION_PREFIX, VARIABLE_PREFIX, env_name
 from kubedag.core.names import slug
+from kubedag.dev.entries import STORES, DevEntries
+from kubedag.dev.pools import POOLS, DevPools
 from kubedag.dev.state import DevState
-from kubedag.engine.errors import Conflict, NotFound
-from kubedag.local.session import DEFAULT_NAMESPACE, LocalSession
+from kubedag.engine.errors import NotFound
+from kubedag.local.session import DEFAULT_NAMESPACE, LocalSession, namespace_of
 from kubedag.project.loading import LoadedDag, Project
 from kubedag.resources.access import Identity, Right
-from kubedag.resources.entries import Edits, Entry, EntryStore, edited
+from kubedag.resources.entries import Edits, Entry, EntryStore
 from kubedag.resources.loader import NOTE
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import Json
 
 
 class DevHost:
-    """Pools, Variables and Connections are shared by all of the folder's namespaces."""
-
     mode: Literal["cluster", "dev"] = "dev"
 
     def __init__(self, session: LocalSession, state: DevState, reload: Callable[[], Awaitable[None]]) -> None:
         self._session, self._engine, self._state, self._reload = session, session.engine, state, reload
         self._sources = Project()
         self._dags: dict[tuple[str, str], LoadedDag] = {}
+        self._entries = DevEntries(state, session.environment)
+        self._pools = DevPools(state, session.engine)
         self._user = Identity(getpass.getuser())
 
-    async def apply(self, sources: Project) -> None:
+    async def apply(self, sources: Project, given_variables: dict[str, str]) -> None:
         self._sources = sources
         self._dags = {(dag.namespace or DEFAULT_NAMESPACE, dag.name): dag for dag in sources.dags}
         self._session.config_maps.clear()
         self._session.config_maps.update(sources.config_maps)
-        self._apply_entries()
-        self._apply_pools()
+        namespaces = {DEFAULT_NAMESPACE, *self._state.namespaces()}
+        namespaces |= {namespace_of(manifest.body) for manifest, _ in sources.admitted}
+        self._state.share_out((*STORES, POOLS), namespaces)
+        self._entries.apply(sources, given_variables, namespaces)
+        self._pools.apply(sources, namespaces)
         for key in set(self._engine.dag_names()) - self._dags.keys():
             self._engine.remove_dag(*key)
         for key, dag in self._dags.items():
@@ -49,10 +52,8 @@ class DevHost:
         await self._engine.settled()
 
     def variables(self) -> dict[str, str]:
-        entries = self._entries(EntryStore.VARIABLES) | self._entries(EntryStore.SECRET_VARIABLES)
-        return {
-            key: entry.value or "" for key, entry in (entries | self._entries_in_files(EntryStore.VARIABLES)).items()
-        }
+        """For Airflow files, whose Dags name no namespace."""
+        return self._entries.variables(DEFAULT_NAMESPACE)
 
     async def identify(self, token: str | None) -> Identity:
         return self._user
@@ -81,6 +82,15 @@ class DevHost:
             }
             for each in self._sources.findings
             if each.problem.reason != NOTE
+        ] + [
+            {
+                "namespace": where,
+                "file": "Variables and Connections",
+                "line": None,
+                "message": message,
+                "is_warning": True,
+            }
+            for where, message in self._entries.warnings()
         ]
 
     async def catch_up(self, namespace: str, dag: str) -> None:
@@ -108,63 +118,13 @@ class DevHost:
         self._engine.remove_backfill(name)
 
     def pools(self, namespace: str) -> dict[str, PoolSpec]:
-        return {
-            name: PoolSpec.model_validate(raw) for name, raw in self._state["pools"].items()
-        } | self._sources.pool_specs
+        return self._pools.read(namespace)
 
     async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None:
-        if name in self._sources.pool_specs:
-            raise Conflict("DefinedInFile", f'a file of the folder defines the Pool "{name}". Change it there')
-        if spec:
-            self._state["pools"][name] = spec.model_dump()
-        elif self._state["pools"].pop(name, None) is None:
-            raise NotFound(f'there is no Pool "{name}"')
-        self._state.save()
-        self._apply_pools()
+        self._pools.set(namespace, name, spec)
 
     async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]:
-        return self._entries(store) | self._entries_in_files(store)
+        return self._entries.read(namespace, store)
 
     async def edit_entries(self, who: Identity, namespace: str, store: EntryStore, edits: Edits) -> None:
-        if taken := sorted(edits.keys() & self._entries_in_files(store).keys()):
-            raise Conflict("DefinedInFile", f'a manifest or .env defines "{taken[0]}". Change it there')
-        result = edited(store, self._entries(store), edits)
-        self._state[store].clear()
-        self._state[store].update({key: asdict(entry) for key, entry in result.items()})
-        self._state.save()
-        self._apply_entries()
-
-    def _entries(self, store: EntryStore) -> dict[str, Entry]:
-        return {key: Entry(**fields) for key, fields in self._state[store].items()}
-
-    def _entries_in_files(self, store: EntryStore) -> dict[str, Entry]:
-        if store is EntryStore.VARIABLES:
-            data = self._sources.config_maps.get(store.object_name, {}).get("data")
-            return {key: Entry(str(value)) for key, value in data.items()} if isinstance(data, dict) else {}
-        prefix = CONNECTION_PREFIX if store is EntryStore.CONNECTIONS else VARIABLE_PREFIX
-        return {
-            name.removeprefix(prefix).lower(): Entry(value, "From the environment or .env")
-            for name, value in self._session.environment.outside().items()
-            if name.startswith(prefix)
-        }
-
-    def _apply_entries(self) -> None:
-        plain = self._entries(EntryStore.VARIABLES) | self._entries_in_files(EntryStore.VARIABLES)
-        self._session.variables.clear()
-        self._session.variables.update({key: entry.value or "" for key, entry in plain.items()})
-        self._session.environment.secrets = {
-            env_name(prefix, key): entry.value or ""
-            for prefix, store in (
-                (VARIABLE_PREFIX, EntryStore.SECRET_VARIABLES),
-                (CONNECTION_PREFIX, EntryStore.CONNECTIONS),
-            )
-            for key, entry in self._entries(store).items()
-        }
-
-    def _apply_pools(self) -> None:
-        for namespace in {DEFAULT_NAMESPACE, *(namespace for namespace, _ in self._dags)}:
-            pools = self.pools(namespace)
-            for name in self._engine.pool_usage(namespace).keys() - pools.keys():
-                self._engine.remove_pool(namespace, name)
-            for name, spec in pools.items():
-                self._engine.apply_pool(namespace, name, spec.slots)
+        self._entries.edit(namespace, store, edits)

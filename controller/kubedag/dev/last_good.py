@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from kubedag.dev.state import DevState
-from kubedag.local.session import DEFAULT_NAMESPACE
+from kubedag.local.session import namespace_of
 from kubedag.project.loading import Project
 from kubedag.resources.catalog import RESOURCES
 from kubedag.resources.check_manifest import check_manifest
@@ -48,4 +48,4 @@ class LastGood:
 
 def _key(manifest: Manifest) -> str:
     kind, metadata = manifest.body["kind"], manifest.body["metadata"]
-    return f"{kind}/{metadata.get('namespace') or DEFAULT_NAMESPACE}/{metadata.get('name')}"
+    return f"{kind}/{namespace_of(manifest.body)}/{metadata.get('name')}"

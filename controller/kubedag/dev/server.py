@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class DevServer(Observer):
                 self._home,
                 project=self._path,
                 observers=[self, self._changes],
-                settings=local_settings(parallelism, url),
+                settings=replace(local_settings(parallelism, url), missing_pool_slots=0),  # see DevPools
                 on_notice=_say,
             ) as session:
                 await until_signalled(self._work(session, listener, url), session.engine.wait_failed())
@@ -76,7 +77,7 @@ class DevServer(Observer):
             sources = await asyncio.to_thread(self._folder.load_if_changed, self._host.variables())
             if sources is None:
                 return
-            await self._host.apply(sources)
+            await self._host.apply(sources, self._folder.given)
             for namespace in self._host.other_namespaces():
                 self._changes.touch(namespace)
             told, self._findings = self._findings, [str(finding) for finding in sources.findings]

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,21 @@ class DevState:
     def __getitem__(self, section: str) -> dict[str, Any]:
         return self._sections[str(section)]
 
+    def of(self, namespace: str, section: str) -> dict[str, Any]:
+        return self[f"{namespace}/{section}"]
+
+    def namespaces(self) -> set[str]:
+        return {name.partition("/")[0] for name, section in self._sections.items() if "/" in name and section}
+
+    def share_out(self, sections: Iterable[str], namespaces: Collection[str]) -> None:
+        """An older folder has one of each section for all namespaces. Each gets a copy."""
+        for section in sections:
+            shared = self._sections.pop(str(section), {})
+            for namespace in namespaces:
+                self.of(namespace, section).update(shared)
+
     def save(self) -> None:
         draft = self._file.with_suffix(".new")
         with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(orjson.dumps(self._sections))
+            file.write(orjson.dumps({name: section for name, section in self._sections.items() if section}))
         draft.replace(self._file)

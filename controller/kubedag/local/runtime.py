@@ -112,7 +112,7 @@ class LocalRuntime:
         return str(folder.absolute()) if folder else None
 
     async def read_variable(self, namespace: str, key: str) -> str | None:
-        return self._environment.variable(key)
+        return self._environment.variable(namespace, key)
 
     async def authenticate(self, attempt: Attempt, token: str) -> bool:
         expected = self._tokens.get(attempt.name)
@@ -143,6 +143,7 @@ class LocalRuntime:
                 paths.ENV_SECRETS_FOLDER: str(folder / "secrets"),
             }
             folder.mkdir()
+            self._environment.mount_secrets(attempt.run.namespace, launch, folder / "secrets")
             (folder / "token").write_text(self._tokens[attempt.name])
             (folder / paths.JOB).write_text(json.dumps(job))
             return await asyncio.create_subprocess_exec(

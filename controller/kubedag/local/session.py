@@ -5,6 +5,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from kubedag.engine.engine import Engine
@@ -12,12 +13,17 @@ from kubedag.engine.ports.observer import Observer
 from kubedag.engine.settings import Settings
 from kubedag.local.environment import ENV_FILE, LocalEnvironment
 from kubedag.local.runtime import LocalRuntime, OutputListener
+from kubedag.resources.check_tasks import actions
 from kubedag.resources.values import Json
 from kubedag.store.store import Store
 
 # Tasks mostly wait, so this is more than the cores, and still few enough for a laptop's memory.
 DEFAULT_PARALLELISM = max(16, 2 * (os.cpu_count() or 1))
 DEFAULT_NAMESPACE = "default"
+
+
+def namespace_of(manifest: Json) -> str:
+    return str(manifest["metadata"].get("namespace") or DEFAULT_NAMESPACE)
 
 
 def local_settings(parallelism: int | None = None, base_url: str = "") -> Settings:
@@ -30,7 +36,7 @@ class LocalSession:
     store: Store
     engine: Engine
     folders: dict[tuple[str, str], Path]  # each Dag's folder by (namespace, name), for the caller to fill
-    variables: dict[str, str]  # likewise: what the ConfigMap kubedag-variables would hold
+    variables: dict[str, str]  # likewise: the Variables of files, for every namespace
     config_maps: dict[str, Json]  # likewise: whole manifests by name, for `code.configMap`
     environment: LocalEnvironment
 
@@ -59,9 +65,15 @@ async def local_session(
         store = Store.open(database_url or f"sqlite:///{home.absolute() / 'kubedag.db'}")
         stack.callback(store.close)
         engine = Engine(store, runtime, settings or local_settings(), observers=list(observers))
+        environment.named_as_secret = partial(_named_as_secret, engine)
         await engine.load()
         server = await engine.serve_tasks("127.0.0.1", 0)
         stack.callback(server.close)
         stack.push_async_callback(engine.close)
         runtime.api_address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         yield LocalSession(store, engine, folders, variables, runtime.config_maps, environment)
+
+
+def _named_as_secret(engine: Engine, namespace: str) -> set[str]:
+    versions = [engine.get_dag(*key).current for key in engine.dag_names() if key[0] == namespace]
+    return {key for each in versions if each for action, _ in actions(each.spec) for key in action.secret_variables}

@@ -1,8 +1,6 @@
 """Reads what `airflow variables export` and `airflow connections export` write: JSON, YAML or a .env file."""
 
-import io
 import json
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import yaml
 
 from kubedag.agent.secrets import CONNECTION_PREFIX, VARIABLE_PREFIX
+from kubedag.local.env_file import BadEnvFile, decoded, has_airflow_names, read_env
 from kubedag.messages import CliError
 from kubedag.resources.entries import Entry
 
@@ -76,10 +75,12 @@ def _read(path: Path, prefix: str) -> dict[str, Any]:
     if len(data) > MAX_FILE_BYTES:
         raise CliError(f"{path}: it is over {MAX_FILE_BYTES >> 20} MiB")
     try:
-        text = data.decode("utf-8-sig")
-        if path.name.lower().endswith(".env"):
+        text = decoded(data)
+        if _is_env_file(path, text):
             return _env_lines(path, text, prefix)
         found = json.loads(text) if text.lstrip().startswith("{") or path.suffix == ".json" else _load_yaml(text)
+    except BadEnvFile as error:
+        raise CliError(str(error)) from None
     except UnicodeDecodeError:
         raise CliError(f"{path}: it is not UTF-8 text") from None
     except json.JSONDecodeError as error:
@@ -100,26 +101,22 @@ def _load_yaml(text: str) -> object:
     return yaml.load(text, _Loader)
 
 
+def _is_env_file(path: Path, text: str) -> bool:
+    """Also `.env.prod`, and standard input, which has no name."""
+    name = path.name.lower()
+    if name.endswith((".json", ".yaml", ".yml")):
+        return False
+    return name.endswith(".env") or name.startswith(".env.") or has_airflow_names(text)
+
+
 def _env_lines(path: Path, text: str, prefix: str) -> dict[str, str]:
-    from dotenv import dotenv_values
-
-    def parsed(lines: str) -> dict[str, str]:
-        values = dotenv_values(stream=io.StringIO(lines), interpolate=False)
-        return {name: value for name, value in values.items() if value is not None}
-
-    # A file of environment variables also has settings that are not ours.
-    if re.search(rf"^\s*(export +)?({CONNECTION_PREFIX}|{VARIABLE_PREFIX})", text, re.MULTILINE):
-        named = {name: value for name, value in parsed(text).items() if name.startswith(prefix)}
-        return {name.removeprefix(prefix).lower(): value for name, value in named.items()}
-    found: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, io.StringIO(text, newline=None)), 1):
-        key, _, value = line.partition("=")
-        if line.startswith("#") or not line:
-            continue
-        # Airflow writes JSON with no quotes around it, so a `#` in there begins no comment.
-        if not (entry := {key.strip(): value.strip()} if value.lstrip().startswith("{") else parsed(line)):
-            raise CliError(f"{path}:{number}: write KEY=VALUE")
-        found |= entry
-    if not found:
+    if not has_airflow_names(text):
+        if found := read_env(path, text, only_airflow_names=False):
+            return found
         raise CliError(f"{path}: it is empty")
-    return found
+    names: dict[str, str] = {}
+    values = read_env(path, text, only_airflow_names=True)
+    for name in values:
+        if name.startswith(prefix) and (first := names.setdefault(name.removeprefix(prefix).lower(), name)) != name:
+            raise CliError(f"{path}: {first} and {name} would have one key. Rename one")
+    return {key: values[name] for key, name in names.items()}

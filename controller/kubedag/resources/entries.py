@@ -1,18 +1,19 @@
 """Variables and Connections as keys with a value and a description, wherever they are kept."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from kubedag.agent.connection import Connection
 from kubedag.agent.errors import Problem
-from kubedag.agent.secrets import sounds_sensitive
+from kubedag.agent.secrets import CONNECTION_PREFIX, VARIABLE_PREFIX, env_name
+from kubedag.protocol.sensitive import is_sensitive
 from kubedag.resources.access import Refusal, Right
 from kubedag.resources.values import Json
 
 MAX_BYTES = 1 << 20  # what a ConfigMap or a Secret holds
-_KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
+KEY = re.compile(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}")
 _CONN_TYPE = re.compile(r"[\w+.]{1,40}")
 
 
@@ -29,6 +30,18 @@ class EntryStore(StrEnum):
     @property
     def object_name(self) -> str:
         return "kubedag-connections" if self is EntryStore.CONNECTIONS else "kubedag-variables"
+
+    @property
+    def prefix(self) -> str:
+        """Of its keys' names in the environment."""
+        return CONNECTION_PREFIX if self is EntryStore.CONNECTIONS else VARIABLE_PREFIX
+
+    @property
+    def rivals(self) -> tuple["EntryStore", ...]:
+        """The stores with which it may share no key: a Variable is either plain or secret."""
+        if self is EntryStore.SECRET_VARIABLES:
+            return EntryStore.VARIABLES, EntryStore.TASK_VARIABLES
+        return () if self is EntryStore.CONNECTIONS else (EntryStore.SECRET_VARIABLES,)
 
     def right(self, verb: str, namespace: str) -> Right:
         if self is EntryStore.TASK_VARIABLES:
@@ -58,10 +71,36 @@ def edited(store: EntryStore, entries: Mapping[str, Entry], edits: Edits) -> dic
             description = old.description if edit.description is None else edit.description
             result[key] = Entry(old.value if edit.value is None else edit.value, description or None)
             _check(store, key, edit)
+    if store is not EntryStore.TASK_VARIABLES:
+        check_distinct(store, written_keys(edits), result)
     size = sum(len(key) + len((entry.value or "").encode(errors="replace")) for key, entry in result.items())
     if size > MAX_BYTES and store is not EntryStore.TASK_VARIABLES:
         raise Refusal(413, "TooLarge", f"the {store.replace('-', ' ')} of a namespace may take 1 MiB together")
     return result
+
+
+def written_keys(edits: Edits) -> list[str]:
+    return [key for key, edit in edits.items() if edit and edit.value is not None]
+
+
+def check_distinct(store: EntryStore, keys: Iterable[str], others: Iterable[str]) -> None:
+    """Refuses a key that has the same name in the environment as another, since a task could get either's value."""
+    alike: dict[str, set[str]] = {}
+    for other in others:
+        alike.setdefault(env_name(store.prefix, other), set()).add(other)
+    for key in keys:
+        name = env_name(store.prefix, key)
+        if twins := alike.get(name, set()) - {key}:
+            raise Refusal(409, "KeyTaken", f'"{key}" and "{min(twins)}" would both be ${name}. Rename or delete one')
+
+
+def check_rival(rival: EntryStore, keys: list[str], taken: list[str]) -> None:
+    """Refuses to write `keys` to one store while its rival has them."""
+    if shared := set(keys).intersection(taken):
+        kind = "secret" if rival is EntryStore.SECRET_VARIABLES else "plain"
+        advice = "Delete that first, or move it with `kubedag variables set --secret` or `--plain`"
+        raise Refusal(409, "KeyTaken", f'there is a {kind} Variable "{min(shared)}" already. {advice}')
+    check_distinct(rival, keys, taken)
 
 
 def shown(store: EntryStore, entries: Mapping[str, Entry]) -> list[Json]:
@@ -73,7 +112,7 @@ def shown(store: EntryStore, entries: Mapping[str, Entry]) -> list[Json]:
         items.append(
             {
                 "key": key,
-                "value": entry.value if is_plain and not sounds_sensitive(key) else None,
+                "value": entry.value if is_plain and not is_sensitive(key) else None,
                 "description": entry.description,
                 "conn_type": connection.conn_type
                 if connection and _CONN_TYPE.fullmatch(connection.conn_type)
@@ -84,10 +123,13 @@ def shown(store: EntryStore, entries: Mapping[str, Entry]) -> list[Json]:
 
 
 def _check(store: EntryStore, key: str, edit: Entry) -> None:
-    if store is not EntryStore.TASK_VARIABLES and not _KEY.fullmatch(key):
+    if store is not EntryStore.TASK_VARIABLES and not KEY.fullmatch(key):
         raise Refusal(422, "BadKey", f"{key!r:.80} cannot be a key: Kubernetes takes only letters, digits and - _ .")
     if re.search("[\ud800-\udfff]", f"{edit.value}{edit.description}"):
         raise Refusal(422, "BadValue", f'the value or the description of "{key}" is not UTF-8 text')
+    if store is EntryStore.VARIABLES and edit.value is not None and is_sensitive(key):
+        advice = "Add it as a secret Variable, or give it another name"
+        raise Refusal(422, "SensitiveKey", f'"{key}" is named like a secret, and anyone may see a plain one. {advice}')
     if store is EntryStore.CONNECTIONS and edit.value is not None:
         try:
             Connection(key, edit.value)

@@ -30,7 +30,7 @@ ExportFile = Annotated[
 Secret = Annotated[
     bool | None,
     typer.Option(
-        "--secret/--plain", help="By default secret if it is already, or if it is new and its name suggests a secret."
+        "--secret/--plain", help="By default secret if it is already, or if its name or value suggests a secret."
     ),
 ]
 
@@ -146,14 +146,17 @@ def _done(output: Output, changed: Iterable[tuple[str, str]], text: str) -> None
 
 def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None) -> dict[str, str]:
     """A key ends up in one place only, since a copy left in another would hide it or expose it. Gives each one's."""
-    from kubedag.agent.secrets import sounds_sensitive
+    from kubedag.protocol.sensitive import holds_secret, is_sensitive
     from kubedag.resources.access import Refusal
-    from kubedag.resources.entries import Entry, EntryStore, edited
+    from kubedag.resources.entries import Entry, EntryStore, check_distinct, edited
 
-    old = [each for each in _variables(api) if each["key"] in entries]
-    kinds = {key: _SECRET if secret or (secret is None and sounds_sensitive(key)) else _PLAIN for key in entries}
+    existing = _variables(api)
+    old = [each for each in existing if each["key"] in entries]
+    kinds = dict.fromkeys(entries, _SECRET if secret else _PLAIN)
     if secret is None:
+        kinds |= {key: _SECRET for key, entry in entries.items() if holds_secret(key, entry.value or "")}
         kinds |= {each["key"]: each["kind"] for each in reversed(old)}
+        kinds |= {key: _SECRET for key, kind in kinds.items() if kind == _PLAIN and is_sensitive(key)}
     described = {each["key"]: each["description"] for each in old if each["description"]}
     planned = {
         kind: {
@@ -163,20 +166,22 @@ def _store_variables(api: Api, entries: dict[str, "Entry"], secret: bool | None)
         }
         for kind in _KINDS
     }
-    for kind, edits in planned.items():  # a bad key must not leave half of an import behind
-        try:
+    try:  # a bad key must not leave half of an import behind
+        for kind, edits in planned.items():
             edited(EntryStore(kind), {}, edits)
-        except Refusal as refusal:
-            raise CliError(str(refusal)) from None
+        keys = [*planned[_PLAIN], *planned[_SECRET]]
+        check_distinct(EntryStore.VARIABLES, keys, [*keys, *(each["key"] for each in existing)])
+    except Refusal as refusal:
+        raise CliError(str(refusal)) from None
     for kind in (_BY_TASKS, _SECRET, _PLAIN):
         moved = dict.fromkeys(each["key"] for each in old if each["kind"] == kind and kinds[each["key"]] != kind)
         if kind == _BY_TASKS:  # what tasks set cannot be changed once another kind hides it
             _edit(api, kind, moved)
-        _edit(api, kind, planned[kind])
+        _edit(api, kind, planned[kind], moving=True)
     for kind in (_SECRET, _PLAIN):
         _edit(api, kind, {each["key"]: None for each in old if each["kind"] == kind != kinds[each["key"]]})
     if planned[_SECRET] and secret is None:
-        note(f"Kept as secret, so that templates do not see them: {', '.join(planned[_SECRET])}.")
+        note(f"Kept as secret, for the tasks that name them in secretVariables: {', '.join(planned[_SECRET])}.")
     return kinds
 
 
@@ -214,12 +219,12 @@ def _list(api: Api, kind: str, is_optional: bool = False) -> list[dict[str, Any]
         return []
 
 
-def _edit(api: Api, kind: str, edits: dict[str, Any]) -> None:
+def _edit(api: Api, kind: str, edits: dict[str, Any], moving: bool = False) -> None:
     from kubedag.cli.remote.entry_store import edit_entries
     from kubedag.resources.entries import EntryStore
 
     if edits:
-        edit_entries(api, EntryStore(kind), edits)
+        edit_entries(api, EntryStore(kind), edits, moving)
 
 
 def _given(value: str | None) -> str:

@@ -4,13 +4,15 @@ On a cluster they go straight to Kubernetes with the user's own credentials, so 
 """
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kubedag.cli.remote.api import Api
 from kubedag.cli.remote.transport import Refused, ThroughCluster
 from kubedag.kube.access import entry_store
 from kubedag.resources.access import Refusal
-from kubedag.resources.entries import Edits, EntryStore, shown
+from kubedag.resources.entries import Edits, EntryStore, check_rival, shown, written_keys
 from kubedag.resources.values import Json
 
 _MAY_I = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -27,13 +29,28 @@ def list_entries(api: Api, store: EntryStore) -> Any:
     return {"entries": shown(store, entries), "may_edit": review["status"]["allowed"]}
 
 
-def edit_entries(api: Api, store: EntryStore, edits: Edits) -> None:
+def edit_entries(api: Api, store: EntryStore, edits: Edits, moving: bool = False) -> None:
+    """With `moving`, the caller has checked the keys against the other stores, and deletes them there next."""
     cluster = api.transport
     if store is EntryStore.TASK_VARIABLES or not isinstance(cluster, ThroughCluster):
         entries = {key: edit and {"value": edit.value, "description": edit.description} for key, edit in edits.items()}
-        api.send("PATCH", api.path("entries", store), {"entries": entries})
-    else:
-        _run(entry_store.edit_entries(_caller(cluster), api.namespace, store, edits))
+        api.send("PATCH", api.path("entries", store) + "?moving=true" * moving, {"entries": entries})
+        return
+    if not moving and (keys := written_keys(edits)):
+        for rival in store.rivals:
+            taken = _visible_keys(api, rival)
+            with _as_refused():
+                check_rival(rival, keys, taken)
+    _run(entry_store.edit_entries(_caller(cluster), api.namespace, store, edits))
+
+
+def _visible_keys(api: Api, store: EntryStore) -> list[str]:
+    try:
+        return [each["key"] for each in list_entries(api, store)["entries"]]
+    except Refused as refused:
+        if refused.status != 403 and refused.reason != "NoController":
+            raise
+        return []
 
 
 def _caller(cluster: ThroughCluster) -> entry_store.Call:
@@ -47,7 +64,13 @@ def _caller(cluster: ThroughCluster) -> entry_store.Call:
 
 
 def _run(work: Any) -> Any:
-    try:
+    with _as_refused():
         return asyncio.run(work)
+
+
+@contextmanager
+def _as_refused() -> Iterator[None]:
+    try:
+        yield
     except Refusal as refusal:
         raise Refused(refusal.status, refusal.reason, str(refusal)) from None

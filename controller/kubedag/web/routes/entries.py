@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter
 
-from kubedag.resources.entries import Entry, EntryStore, edited, shown
+from kubedag.resources.access import Refusal
+from kubedag.resources.entries import Entry, EntryStore, check_rival, edited, shown, written_keys
 from kubedag.store import reads
 from kubedag.web.bodies import EditEntries
 from kubedag.web.models import Entries
@@ -26,9 +27,15 @@ async def list_entries(context: CurrentRequest, namespace: Namespace, store: Ent
 
 
 @router.patch(NAMESPACE + "/entries/{store}", status_code=204)
-async def edit_entries(context: CurrentRequest, namespace: Namespace, store: EntryStore, body: EditEntries) -> None:
+async def edit_entries(
+    context: CurrentRequest, namespace: Namespace, store: EntryStore, body: EditEntries, moving: bool = False
+) -> None:
+    """A Variable is either plain or secret. With `moving` it may be both, until the caller deletes the old one."""
     await context.need_right(store.right("patch", namespace))
     edits = body.edits()
+    if not moving and (keys := written_keys(edits)):
+        for rival in store.rivals:
+            check_rival(rival, keys, await _visible_keys(context, namespace, rival))
     if store is EntryStore.TASK_VARIABLES:
         result = edited(store, await _set_by_tasks(context, namespace), edits)
         for key in edits:
@@ -40,6 +47,20 @@ async def edit_entries(context: CurrentRequest, namespace: Namespace, store: Ent
         await context.host.edit_entries(context.who, namespace, store, edits)
     context.site.changes.touch(namespace)
     record(context, f"edit {store}", namespace, keys=list(edits)[:20])
+
+
+async def _visible_keys(context: RequestContext, namespace: str, store: EntryStore) -> list[str]:
+    """A refusal must not tell of keys that the caller may not list."""
+    if not await context.host.allows(context.who, store.right("get", namespace)):
+        return []
+    if store is EntryStore.TASK_VARIABLES:
+        return list(await _set_by_tasks(context, namespace))
+    try:
+        return list(await context.host.read_entries(context.who, namespace, store))
+    except Refusal as refusal:
+        if refusal.status != 403:
+            raise
+        return []
 
 
 async def _set_by_tasks(context: RequestContext, namespace: str) -> dict[str, Entry]:

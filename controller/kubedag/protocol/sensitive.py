@@ -1,0 +1,61 @@
+"""The one rule for what counts as a secret where nobody has said: by its name, or by what its value plainly holds."""
+
+from __future__ import annotations
+
+import json
+import re
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+# Each counts anywhere in a name. They cover Airflow's list, so that what it hid stays hidden.
+_PARTS = (
+    r"(access|api|private|service)_?key|auth_header|authorization|bearer|conn(ection)?_?str|credential|dsn|keyfile"
+    r"|pass(code|phrase|wd|word)|prox(y|ies)|secret|service_?account|signature|token|webhook"
+)
+# These count at the end of a word, as in `dbpass`, and so not in `passenger`.
+_ENDINGS = r"((?<!by)(?<!com)pass|pwd)(?![a-z])"
+# Keys that find data, and unlock nothing.
+_LOOKUP_KEYS = r"(^|_)(bucket|cache|foreign|object|partition|primary|project|public|s3|sort|unique)_key$"
+_URL_PASSWORD = r"://[^\s/:@]*:([^\s/]+)@"
+_SETTINGS = ("true", "false", "none", "null")  # as in `use_proxy`
+
+
+def is_sensitive(name: str) -> bool:
+    """For the key of a Variable, of a Connection's extra, or of a JSON object."""
+    for spelling in (name, re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)):
+        words = re.sub(r"\W+", "_", spelling.strip().lower())
+        if re.search(f"{_PARTS}|{_ENDINGS}", words) or (words.endswith("_key") and not re.search(_LOOKUP_KEYS, words)):
+            return True
+    return False
+
+
+def holds_secret(name: str, value: str) -> bool:
+    return is_sensitive(name) or any(secrets_in(value))
+
+
+def secrets_in(text: str, is_secret: bool = False) -> Iterator[str]:
+    """Passwords in URLs, private keys, and JSON's strings below a sensitive key. With `is_secret`, every string."""
+    pending: list[tuple[object, bool]] = [(text, is_secret)]
+    while pending:
+        value, is_secret = pending.pop()
+        if isinstance(value, dict):
+            pending += [(item, is_secret or is_sensitive(key)) for key, item in value.items()]
+        elif isinstance(value, list):
+            pending += [(item, is_secret) for item in value]
+        elif isinstance(value, str):
+            inner = _parsed(value)
+            if (is_secret and value.lower() not in _SETTINGS) or (inner is None and "PRIVATE KEY-----" in value):
+                yield value
+            if inner is not None:
+                pending.append((inner, is_secret))
+            elif "://" in value:
+                yield from re.findall(_URL_PASSWORD, value)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[", '"')) else None
+    except (ValueError, RecursionError):
+        return None
