@@ -41,6 +41,11 @@ def test_variables_that_airflow_exported_as_json_become_its_text_again(tmp_path)
     }
 
 
+def test_a_yaml_key_with_nothing_after_it_is_an_empty_variable(tmp_path):
+    (tmp_path / "v.yaml").write_text("suffix:\nlimits:\n  rows:\n")
+    assert read_variables(tmp_path / "v.yaml") == {"suffix": Entry(""), "limits": Entry('{"rows": null}')}
+
+
 def test_yaml_does_not_turn_a_password_into_a_number(tmp_path):
     (tmp_path / "c.yaml").write_text("db: {conn_type: mysql, password: 0123, login: no, schema: 1.10, port: 1}")
     found = Connection("db", read_connections(tmp_path / "c.yaml")["db"].value)

@@ -25,6 +25,13 @@ class _Loader(yaml.SafeLoader):
                 return value
         return node.value
 
+    def construct_document(self, node: yaml.Node) -> object:
+        """A key with nothing after it has empty text, and not the word null."""
+        for _, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if value.value == "":
+                value.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_document(node)
+
 
 for _kind in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_plain)
@@ -76,6 +83,8 @@ def _read(path: Path, prefix: str) -> dict[str, Any]:
         raise CliError(f"{path}: it is over {MAX_FILE_BYTES >> 20} MiB")
     try:
         text = decoded(data)
+        if not text.strip():
+            raise CliError(f"{path}: it is empty")
         if _is_env_file(path, text):
             return _env_lines(path, text, prefix)
         found = json.loads(text) if text.lstrip().startswith("{") or path.suffix == ".json" else _load_yaml(text)
