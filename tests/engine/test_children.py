@@ -83,3 +83,14 @@ async def test_a_childs_result_is_pulled_by_what_trigger_returns_and_a_wrong_nam
     ):
         with pytest.raises(LookupError, match=words):
             await pull_as(world, "sum", -1, **{"task_ids": "load", "dag_id": "child", "run_id": names[0]} | wrong)
+
+
+@scenario
+async def test_a_pull_with_no_run_id_means_the_child_of_the_latest_try(world):
+    world.apply(task("load"), name="child")
+    world.apply(SUB, task("sum", "sleep=100", ["sub"]))
+    run = await world.trigger()
+    await asyncio.sleep(10)
+    await world.engine.clear(run, None)
+    await asyncio.sleep(10)
+    assert await pull_as(world, "sum", -1, task_ids="load", dag_id="child") == world.cluster.ran("load")[1].name

@@ -144,3 +144,12 @@ async def test_a_task_of_a_group_that_ended_before_there_were_items_has_ended_fo
     run = await world.run(task("bad", "fail=1"), task("top", "sleep=9"), group(*inside, upstream=["top"]))
     assert (instances(world, run, "g.b"), instances(world, run, "g.c")) == (["upstream_failed"] * 3, ["success"] * 3)
     assert await world.would_clear(run, None, only_failed=True) == ["bad", "g.b"]
+
+
+async def test_a_groups_items_do_not_depend_on_the_params_of_its_first_task(world):
+    """On the real clock, since templates are rendered by another process."""
+    await world.start()
+    first = {"id": "a", "empty": {}, "params": {"regions": ["zz"]}}
+    run = await world.run(group(first, forEach="{{ params.regions }}"), params={"regions": ["kr", "jp"]})
+    await world.engine.close()
+    assert instances(world, run, "g.a") == ["success"] * 2

@@ -182,3 +182,32 @@ async def test_hundreds_of_runs_that_were_marked_behind_a_long_one_all_end(world
         await world.engine.mark(run, "a", "success")
     await world.idle()
     assert {row.state for row in world.rows("runs")} == {"success"}
+
+
+@scenario
+async def test_a_task_that_replaces_the_failed_one_runs(world):
+    run = await world.run(task("a"), task("b", "fail=9", ["a"]))
+    world.apply(task("a"), task("b2", upstream=["a"]))
+    await world.engine.clear(run, None, only_failed=True, latest=True)
+    await world.idle()
+    assert (world.states(run), world.run_row(run).state) == ({"a": "success", "b2": "success"}, "success")
+
+
+@scenario
+async def test_a_for_each_whose_list_was_edited_does_not_run_again_on_the_old_items(world):
+    run = await world.run(task("a", "fail_on=b", forEach=["a", "b"]))
+    world.apply(task("a", "fail_on=b", forEach=["a", "B", "c"]))
+    await world.engine.clear(run, None, only_failed=True, latest=True)
+    await world.idle()
+    assert world.xcom(run, "a") == ["a", "B", "c"]
+
+
+@scenario
+async def test_marking_a_for_each_updates_no_asset(world):
+    world.apply(task("use"), name="consumer", assets=["x"])
+    world.apply(task("a", "slow_on=2", forEach=[1, 2], outlets=["x"]))
+    run = await world.trigger()
+    await asyncio.sleep(10)
+    await world.engine.mark(run, "a", "success")
+    await world.idle()
+    assert (world.run_row(run).state, world.rows("runs", dag="consumer")) == ("success", [])

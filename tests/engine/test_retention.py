@@ -119,3 +119,15 @@ async def test_a_backfill_of_old_dates_does_not_push_newer_runs_out(world):
     world.backfill("june", BackfillSpec(dag="d", startDate="2023-06-01", endDate="2023-06-05"))
     await asyncio.sleep(600)
     assert sorted(world.dates()) == ["01-07 00:00", "01-08 00:00", "01-09 00:00", "06-05 00:00"]
+
+
+@scenario
+async def test_an_old_date_that_failed_stays_to_be_seen_and_to_hold_back_those_that_depend_on_it(world):
+    fields = {"schedule": "@daily", "startDate": "2024-01-07", "catchup": True, "history": {"runs": 2}}
+    world.apply(task("a", "fail_on=2023-06-01", dependsOnPast=True), **fields)
+    await world.idle()
+    world.backfill("june", BackfillSpec(dag="d", startDate="2023-06-01", endDate="2023-06-02"))
+    await asyncio.sleep(600)
+    assert world.dates(state="failed") == ["06-01 00:00"]
+    await asyncio.sleep(10 * 86400)
+    assert (world.dates(state="failed"), world.dates(state="running")) == (["06-01 00:00"], ["06-02 00:00"])

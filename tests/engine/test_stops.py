@@ -160,3 +160,75 @@ async def test_what_a_stop_skipped_releases_neither_a_later_run_nor_a_wait(world
     await world.engine.clear(1, None)
     await asyncio.sleep(60)
     assert (len(world.cluster.ran("b")), world.states(2)) == (3, {"w": "success"})
+
+
+@scenario
+async def test_each_group_tears_down_its_own_setup_only(world):
+    inside = [UP, task("work", "slow=1", ["up"]), DOWN]
+    run = await stopped(world, "cancel", {"id": "a", "tasks": inside}, {"id": "b", "tasks": inside, "upstream": ["a"]})
+    await world.idle()
+    assert ran(world) == ["a.up", "a.work", "a.down"]
+    await world.engine.mark(run, "a.work", "success")
+    await world.engine.mark(run, "b.work", "success", force=True)
+    await world.idle()
+    assert await world.would_clear(run, ["b.work"]) == ["b.up", "b.work", "b.down"]
+
+
+@scenario
+async def test_work_does_not_run_after_a_setup_that_was_allowed_to_fail(world):
+    run = await world.run(UP | {"bash": "fail=1"}, task("work", upstream=["up"]), DOWN, defaults={"allowFailure": True})
+    assert world.states(run) == {"up": "failed", "work": "skipped", "down": "skipped"}
+
+
+@scenario
+async def test_cancelling_a_run_that_is_stopping_changes_nothing(world):
+    run = await stopped(world, "cancel", UP, task("work", "slow=1", ["up"]), DOWN)
+    told = world.seen.runs.pop(run)
+    await world.engine.cancel_run(run, message="again")
+    assert told.state == "running" and not world.seen.runs
+
+
+@scenario
+async def test_a_stop_releases_a_teardown_that_waits_for_the_past(world):
+    schedule = {"schedule": "@hourly", "startDate": "2024-01-10T10:00", "endDate": "2024-01-10T11:00", "catchup": True}
+    world.apply(
+        UP, task("work", upstream=["up"]), DOWN | {"bash": "fail_on=2024-01-10", "dependsOnPast": True}, **schedule
+    )
+    await asyncio.sleep(60)
+    await world.engine.cancel_run(2)
+    await world.idle(within=60)
+    assert len(world.cluster.ran("down")) == 2
+
+
+@pytest.mark.parametrize("force", [False, True])
+@scenario
+async def test_a_parents_teardown_waits_for_its_stopped_child_and_force_reaches_that(world, force):
+    world.apply(UP, task("work", "slow=1", ["up"]), DOWN | {"bash": "sleep=50"}, name="child")
+    sub = {"id": "work", "upstream": ["up"], "trigger": {"dag": "child", "wait": True}}
+    run = await stopped(world, "cancel", UP, sub, DOWN)
+    await world.restart(after=5)
+    await asyncio.sleep(5)
+    await world.engine.cancel_run(run, force=force)
+    await world.idle()
+    childs, *parents = world.cluster.ran("down")
+    assert [row.state for row in world.rows("tasks", task_id="down")] == (
+        ["skipped", "failed"] if force else ["success"] * 2
+    )
+    assert [childs.ended_at <= pod.started_at for pod in parents] == [True] * (not force)
+
+
+@scenario
+async def test_a_move_to_a_version_without_a_pending_teardown_is_refused(world):
+    world.apply(UP, task("work", "slow=1", ["up"]), DOWN)
+    run = await world.trigger()
+    await asyncio.sleep(10)
+    world.apply(task("work"))
+    with pytest.raises(Conflict, match="teardown has not run"):
+        await world.engine.clear(run, ["work"], latest=True)
+
+
+@scenario
+async def test_a_dag_with_too_many_setups_around_its_tasks_is_refused(world):
+    world.apply(*(task(f"t{n}", upstream=[f"t{n - 1}"] * bool(n), role="setup") for n in range(2000)))
+    await world.engine.settled()
+    assert world.seen.dags["d"].problem_reason == "TooLarge"

@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from kubedag.core.rules import RULES
-
-Edges = Mapping[str, tuple[str, ...]]
+from kubedag.core.rules import RULES, SETUPS_SUCCEEDED
+from kubedag.core.setups import Edges, Setups
 
 
 class Condition(NamedTuple):
@@ -32,7 +31,7 @@ class Watcher(NamedTuple):
 
 
 class Graph:
-    """Never changed once built. A task that `rules` leaves out has its default rule.
+    """Never changed once built. A task that `rules` leaves out has its default rule. Raises TooManyPairs.
 
     `chosen_by` gives the tasks that a name in a branch's result stands for, where that is not just the task of that id.
     """
@@ -46,6 +45,7 @@ class Graph:
         mappings: Mapping[str, Mapped] | None = None,
         may_fail: Collection[str] = (),
         has_airflow_rules: bool = True,
+        groups: Mapping[str, str | None] | None = None,
         chosen_by: Callable[[str, str], Sequence[str]] = lambda task_id, name: (),
     ) -> None:
         self.upstream: Edges = {task: tuple(dict.fromkeys(parents)) for task, parents in upstream.items()}
@@ -65,10 +65,12 @@ class Graph:
         self.may_fail = frozenset(may_fail)
         self.leaves = self._leaves()
         self.deciding = self.leaves if has_airflow_rules else frozenset(self.order)  # a failure here fails the run
-        self.setups_of = self._pair_teardowns(rules.keys() if has_airflow_rules else ())
-        self.teardowns_of = _invert_pairs((end, setup) for end, own in self.setups_of.items() for setup in own)
-        self.work_of = {task: self._work(task) for task in self.order if task in self.setups}
-        self.conditions: Mapping[str, tuple[Condition, ...]] = self._conditions()
+        only_direct = rules.keys() if has_airflow_rules else ()  # Airflow always writes a teardown's rule
+        pairs = Setups(
+            self.order, self.upstream, self.downstream, self.setups, self.teardowns, groups or {}, only_direct
+        )
+        self.setups_of, self.teardowns_of, self.work_of = pairs.setups_of, pairs.teardowns_of, pairs.work_of
+        self.conditions: Mapping[str, tuple[Condition, ...]] = self._conditions(pairs.awaited_by)
         self.watchers = self._watchers()
         self._chosen_by = chosen_by
 
@@ -116,29 +118,9 @@ class Graph:
         leaves = frozenset(task for task in work if self.teardowns.issuperset(self.downstream[task]))
         return leaves or frozenset(task for task in self.order if not self.downstream[task])
 
-    def _pair_teardowns(self, only_direct: Collection[str]) -> Edges:
-        """A teardown's setups are those in its upstream, or else the nearest above it that have no teardown yet."""
-        ends = [task for task in self.order if task in self.teardowns] if self.setups else []
-        pairs = {end: tuple(parent for parent in self.upstream[end] if parent in self.setups) for end in ends}
-        unpaired = self.setups.difference(*pairs.values())
-        for end in ends:
-            if unpaired and not pairs[end] and end not in only_direct:
-                above = self.ancestors([end])
-                # What an earlier teardown on the way has removed is not this one's to remove.
-                free = (above & unpaired).difference(*(pairs[other] for other in above & self.teardowns))
-                later = self.teardowns & self.descendants([end])
-                pairs[end] = tuple(sorted(free - self.ancestors(free) if later else free))
-        return {end: own for end, own in pairs.items() if own}
-
-    def _work(self, setup: str) -> frozenset[str]:
-        """The tasks that use what it makes: those between it and its teardowns, or all after it if it has none."""
-        ends = self.teardowns_of.get(setup, ())
-        below = self.descendants([setup]).difference(ends)
-        return frozenset(below & self.ancestors(ends) if ends else below)
-
-    def _conditions(self) -> dict[str, tuple[Condition, ...]]:
+    def _conditions(self, awaited_by: Edges) -> dict[str, tuple[Condition, ...]]:
         found = {task: [Condition(task, self.rules[task], self.upstream[task])] for task in self.order}
-        for condition in self._setup_conditions():
+        for condition in self._setup_conditions(awaited_by):
             if self.rules[condition.task_id] != "always":
                 found[condition.task_id].append(condition)
         for task, mapped in self.mappings.items():
@@ -146,18 +128,23 @@ class Graph:
                 found[task].append(Condition(task, "all_done", mapped.sources))
         return {task: tuple(conditions) for task, conditions in found.items()}
 
-    def _setup_conditions(self) -> Iterator[Condition]:
-        """Work needs its setup to have succeeded, and a teardown waits for all the work since its setup."""
-        for setup, work in self.work_of.items():
-            indirect = work - self.teardowns - set(self.downstream[setup])
-            yield from (Condition(each, "all_success", (setup,)) for each in indirect)
+    def _setup_conditions(self, awaited_by: Edges) -> Iterator[Condition]:
+        """Work needs its setups to have succeeded, and a teardown waits for all the work since its setups.
+
+        A setup's own children are left to their rules, unless those would let an allowed failure through.
+        """
+        needs = _invert_pairs(
+            (setup, task)
+            for setup, work in self.work_of.items()
+            for task in work.difference(() if setup in self.may_fail else self.downstream[setup]) - self.teardowns
+        )
+        yield from (Condition(task, SETUPS_SUCCEEDED, setups) for task, setups in needs.items())
         for task in self.order if self.setups else ():
-            own = self.setups_of.get(task, ())
-            needed = own or tuple(parent for parent in self.upstream[task] if parent in self.setups)
+            needed = self.setups_of.get(task) or tuple(each for each in self.upstream[task] if each in self.setups)
             if needed and self.rules[task] == "all_done_setup_success":
                 yield Condition(task, "one_success", needed)
-            if own:
-                yield Condition(task, "all_done", tuple(sorted(self.descendants(own) & self.ancestors([task]))))
+            if task in awaited_by:
+                yield Condition(task, "all_done", awaited_by[task])
 
     def _watchers(self) -> Mapping[str, Sequence[Watcher]]:
         """For each task, the conditions that count it."""

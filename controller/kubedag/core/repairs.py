@@ -21,6 +21,7 @@ class ClearRequest:
     only_failed: bool = False
     has_run_failed: bool = False  # what its stop skipped then counts as failed
     fresh: Collection[str] | None = None  # on a move to another version: the tasks that it adds or reshapes
+    with_new_items: Collection[str] = ()  # and those whose forEach it changes, which cannot run again in part
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +47,11 @@ def plan_clear(run: Snapshot, request: ClearRequest) -> Plan:
     chosen = request.named
     if request.only_failed:
         chosen = run.where(has_failed, union(chosen, run.downstream_of(chosen)) if request.downstream else chosen)
-    if not chosen:
+    if not chosen and not (request.fresh and request.has_run_failed):  # a new task may stand in for the failed one
         return Plan()
+    for members in run.graph.members.values():
+        if members[0] in request.with_new_items and not chosen.keys().isdisjoint(members):
+            chosen = union(chosen, run.all_of(members))
     if request.upstream:
         chosen = union(chosen, run.upstream_of(chosen))
     if request.downstream:  # what follows a task that runs again, whatever its state
@@ -96,7 +100,7 @@ def _with_consequences(run: Snapshot, wanted: Selection, marks: dict[Key, Instan
 
 def _setups_used_by(run: Snapshot, setup: str, work: Selection) -> set[int]:
     used: set[int] = set()
-    for task in run.graph.work_of[setup].intersection(work):
+    for task in work.keys() & run.graph.work_of[setup]:
         used |= run.joined(task, work[task], setup)
         if len(used) == len(run.tasks[setup]):
             break
@@ -168,7 +172,7 @@ def _plan(
         ahead=without(ahead, reset),
         verdict=verdict,
         unended_upstream=_unended_upstream(run, selection_of(marks)),
-        abandoned_setups=_abandoned_setups(run, union(reset, selection_of(marks))),
+        abandoned_setups=abandoned_setups(run, union(reset, selection_of(marks))),
     )
 
 
@@ -185,7 +189,7 @@ def _unended_upstream(run: Snapshot, marked: Selection) -> Selection:
     return without(run.where(lambda each: each.state not in FINISHED, run.upstream_of(marked)), marked)
 
 
-def _abandoned_setups(run: Snapshot, undone: Selection) -> Selection:
+def abandoned_setups(run: Snapshot, undone: Selection) -> Selection:
     """If such a setup then failed, its teardown would not run, and what it had made before would stay."""
     graph = run.graph
     pending = run.where(lambda each: each.state not in FINISHED and not each.has_started, run.all_of(graph.setups_of))

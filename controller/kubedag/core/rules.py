@@ -119,8 +119,10 @@ RULES: dict[str, Callable[[Tally], TaskState]] = {
     "none_skipped": _none_skipped,
     "always": lambda _: RUN,
 }
+SETUPS_SUCCEEDED = "setups_succeeded"  # not for manifests: the graph gives it to the work after a setup
+_ALL_RULES = RULES | {SETUPS_SUCCEEDED: lambda up: SKIP if up.allowed and not up.failures else _all_success(up)}
 
 
 def decide(rule: str, upstream: Tally) -> TaskState:
     """The state that a task which has not started takes now: WAIT, RUN, SKIP or FAIL."""
-    return RULES[rule](upstream) if upstream.total else RUN
+    return _ALL_RULES[rule](upstream) if upstream.total else RUN

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubedag.core.graph import Edges, Graph
+from kubedag.core.graph import Graph
+from kubedag.core.setups import Edges
 from kubedag.core.states import Cause, TaskState
 
 WHOLE = -1  # the index of a task that has no instances, or none yet

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 from kubedag.core.hazards import hidden_failures, skipped_joins
+from kubedag.core.setups import TooManyPairs
 from kubedag.core.spec import graph_of
 from kubedag.project.ambiguity import ambiguous_values
 from kubedag.project.pulls import PullCheck
@@ -34,7 +35,10 @@ def lint(manifest: Manifest, spec: Model | None, is_sound: bool) -> list[Problem
     if isinstance(spec, DagSpec):
         found = list(_check_code(spec))
         if is_sound:
-            found += [*islice(_check_pulls(manifest, spec), MAX_PROBLEMS), *_find_hazards(spec)]
+            try:
+                found += [*islice(_check_pulls(manifest, spec), MAX_PROBLEMS), *_find_hazards(spec)]
+            except TooManyPairs as error:
+                found.append(Problem(("spec", "tasks"), str(error), "TooLarge"))
         problems += (replace(each, path=written_path(each.path, manifest.body["spec"])) for each in found)
     return list(dict.fromkeys(problems))
 

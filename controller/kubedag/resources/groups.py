@@ -10,6 +10,7 @@ from kubedag.resources.task import MAX_TASKS, ForEach, Items, Task, TaskFields
 MAX_GROUP_EDGES = 1_000_000
 # These two say where a task stands, so a group's tasks do not take them from the defaults around the group.
 _OF_ONE_LEVEL = {"upstream", "for_each"}
+_NO_DEFAULTS = TaskFields.model_construct()
 
 
 class TooLarge(ValueError):
@@ -29,6 +30,7 @@ class Entry:
     inside: list["Entry"] = field(default_factory=list)  # of a group: its tasks and groups, at any depth
     first: list[str] = field(default_factory=list)  # of a group: the tasks that follow its upstream
     last: list[str] = field(default_factory=list)  # of a group: the tasks that stand for it in an upstream
+    handed_down: TaskFields = field(default_factory=lambda: _NO_DEFAULTS)  # of a group: its tasks' defaults
 
     @property
     def is_group(self) -> bool:
@@ -100,6 +102,7 @@ class Outline:
             if task.tasks:
                 own = _only(task, task.model_fields_set & {"params", "allow_failure"}).with_defaults(handed_down)
                 inner = task.defaults.with_defaults(own) if task.defaults else own
+                entry.handed_down = inner
                 self._read(task.tasks, inner, entry.at, (entry, *groups))
 
     def _full_id(self, entry: Entry, name: str) -> str:

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, bindparam, select, tuple_
 
-from kubedag.core.states import RunType
-from kubedag.store.lookups import Stored
+from kubedag.core.states import RunState, RunType
+from kubedag.store.lookups import Stored, previous_run
 from kubedag.store.tables import attempts, log_chunks, runs, tasks, versions
 
+FAILURE_GRACE = 7 * 86400
 BATCH_RUNS = 200
 BATCH_ROWS = 1000  # of tasks, and of attempts. A larger run goes alone
 
@@ -23,12 +25,18 @@ _DROPPABLE = _batch.where(
     # The scheduler would run a backfilled date again if it found no run there.
     (runs.c.run_type != RunType.BACKFILL) | (runs.c.logical_date < bindparam("unreached")),
     runs.c.workspace_until.is_(None),
+    runs.c.id.not_in(bindparam("spared", expanding=True)),
     # Its parent may still read its results.
     ~select(_parents.c.id).where(_parents.c.id == runs.c.parent_run, _parents.c.is_open).exists(),
+)
+_first_surplus_id = (
+    _closed.order_by(runs.c.id.desc()).offset(bindparam("keep")).limit(1).correlate(None).scalar_subquery()
 )
 _SURPLUS = _DROPPABLE.where(
     runs.c.logical_date <= bindparam("date"),
     tuple_(*_order) <= tuple_(bindparam("date", type_=runs.c.logical_date.type), bindparam("id")),
+    # A backfill of old dates must not lose its failures before anybody has seen them.
+    (runs.c.state != RunState.FAILED) | (runs.c.id <= _first_surplus_id) | (runs.c.ended_at < bindparam("seen_before")),
 )
 _AGED = _DROPPABLE.where(runs.c.ended_at < bindparam("ended_before"))
 _WITH_TASKS = _batch.where(select(tasks.c.run).where(tasks.c.run == runs.c.id).exists())
@@ -41,21 +49,28 @@ _WORKSPACES = (
 )
 
 
-def surplus_runs(connection: Connection, namespace: str, dag: str, unreached: datetime, keep: int) -> list[int]:
-    """Those beyond the `keep` latest by logical date. `unreached` is the schedule's next date."""
-    own = {"namespace": namespace, "dag": dag}
-    first = connection.execute(_FIRST_SURPLUS, own | {"keep": keep}).first()
+class Needed(NamedTuple):
+    """What must stay whatever its age."""
+
+    unreached: datetime  # the schedule's next date: backfilled runs from there on
+    awaited_dates: Collection[datetime] = ()  # the run before each of these, which dependsOnPast looks at
+
+
+def surplus_runs(connection: Connection, namespace: str, dag: str, needed: Needed, keep: int, now: float) -> list[int]:
+    """Those beyond the `keep` latest by logical date."""
+    first = connection.execute(_FIRST_SURPLUS, {"namespace": namespace, "dag": dag, "keep": keep}).first()
     if first is None:
         return []
-    return _one_batch(connection, _SURPLUS, **own, unreached=unreached, date=first.logical_date, id=first.id)
+    limits = {"date": first.logical_date, "id": first.id, "keep": keep, "seen_before": now - FAILURE_GRACE}
+    return _droppable(connection, _SURPLUS, namespace, dag, needed, **limits)
 
 
-def aged_runs(connection: Connection, namespace: str, dag: str, unreached: datetime, before: float) -> list[int]:
-    return _one_batch(connection, _AGED, namespace=namespace, dag=dag, unreached=unreached, ended_before=before)
+def aged_runs(connection: Connection, namespace: str, dag: str, needed: Needed, before: float) -> list[int]:
+    return _droppable(connection, _AGED, namespace, dag, needed, ended_before=before)
 
 
-def droppable_runs(connection: Connection, namespace: str, dag: str, unreached: datetime) -> list[int]:
-    return _one_batch(connection, _DROPPABLE, namespace=namespace, dag=dag, unreached=unreached)
+def droppable_runs(connection: Connection, namespace: str, dag: str, needed: Needed) -> list[int]:
+    return _droppable(connection, _DROPPABLE, namespace, dag, needed)
 
 
 def runs_with_tasks(connection: Connection, namespace: str, dag: str) -> list[int]:
@@ -78,6 +93,15 @@ def next_workspace(connection: Connection) -> Stored | None:
 
 def keeps_a_workspace(connection: Connection, namespace: str, dag: str) -> bool:
     return connection.execute(_WORKSPACES.filter_by(namespace=namespace, dag=dag)).first() is not None
+
+
+def _droppable(
+    connection: Connection, query: Select[int], namespace: str, dag: str, needed: Needed, **limits: object
+) -> list[int]:
+    spared = [run.id for date in needed.awaited_dates if (run := previous_run(connection, namespace, dag, date))]
+    return _one_batch(
+        connection, query, namespace=namespace, dag=dag, unreached=needed.unreached, spared=spared, **limits
+    )
 
 
 def _one_batch(connection: Connection, query: Select[int], **parameters: object) -> list[int]:

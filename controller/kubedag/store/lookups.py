@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import orjson
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from kubedag.core.states import Role, RunType
-from kubedag.store.tables import archives, attempts, runs, tasks, variables, versions
+from kubedag.store.tables import archives, attempts, runs, tasks, variables, versions, xcoms
 
 Stored = Row[*tuple[Any, ...]]
 
+_MOST_CHILDREN = 30_000  # both databases take this many parameters
 _latest = select(runs).order_by(runs.c.id.desc()).limit(1)
 _NAMED = _latest.where(runs.c.namespace == bindparam("namespace"), runs.c.name == bindparam("name"))
 _NAMED_WITH_UID = _NAMED.where(runs.c.uid == bindparam("uid"))
@@ -48,12 +50,17 @@ def previous_run(connection: Connection, namespace: str, dag: str, date: datetim
     return connection.execute(_PREVIOUS, {"namespace": namespace, "dag": dag, "date": date}).first()
 
 
-def runs_related(connection: Connection, namespace: str, dag: str, run: int, parent: int | None) -> Sequence[Stored]:
-    """The Dag's run that is `parent`, or else up to two that `run` has triggered."""
+def runs_related(
+    connection: Connection, namespace: str, dag: str, run: int, parent: int | None, triggers: Sequence[str]
+) -> Sequence[Stored]:
+    """The Dag's run that is `parent`, or else up to two that these tasks of `run` have as their results."""
     own = {"namespace": namespace, "dag": dag}
     query = select(runs).where(*_of_dag)
-    found = connection.execute(query.where(runs.c.id == parent), own).all() if parent else []
-    return found or connection.execute(query.where(runs.c.id > run, runs.c.parent_run == run).limit(2), own).all()
+    if parent and (found := connection.execute(query.where(runs.c.id == parent), own).all()):
+        return found
+    results = select(xcoms.c.value).filter_by(run=run, key="return_value").where(xcoms.c.task_id.in_(triggers))
+    names = [orjson.loads(value) for value in connection.scalars(results.limit(_MOST_CHILDREN))]
+    return connection.execute(query.where(runs.c.name.in_(names)).limit(2), own).all()
 
 
 def matching_runs(

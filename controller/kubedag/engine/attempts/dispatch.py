@@ -162,7 +162,4 @@ class Dispatcher:
             self.dirty.task(task)
         elif successor := run.instance(*task.key):
             self.dirty.task(successor)
-        if not attempt.counts and run.held and all(each.counts for each in run.executing.values()):
-            held, run.held = run.held, {}
-            for each in held:
-                self.dirty.task(each)
+        self.dirty.held_tasks(run)

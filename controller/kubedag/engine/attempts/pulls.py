@@ -44,11 +44,15 @@ async def pull_for(task: TaskInstance, pull: Pull, reader: Reader) -> bytes:
         source = found
     if is_strict and not pull.include_prior_dates:
         await _check_tasks(own, source, names, reader)
+    if not task.spec.traits.is_from_airflow_file and pull.dag == own.dag:
+        item = _item_of(own.pinned, asking, task.map_index)
     if pull.include_prior_dates:
+        if item and pull.map_indexes is None and (not names or not set(item.task_ids).isdisjoint(names)):
+            raise LookupError(
+                "include_prior_dates cannot pull from the own group: an earlier run may have had other items"
+            )
         wanted = None if pull.task_ids is None else names
         source = await reader.read_for(own.namespace, xcoms.latest_run_with, source, wanted, pull.key)
-    elif source == own.id and not task.spec.traits.is_from_airflow_file:
-        item = _item_of(own.pinned, asking, task.map_index)
     task_ids = names[0] if isinstance(pull.task_ids, str) else None if pull.task_ids is None else names
     return await reader.read_for(
         own.namespace,
@@ -59,7 +63,7 @@ async def pull_for(task: TaskInstance, pull: Pull, reader: Reader) -> bytes:
         pull.map_indexes,
         fallback,
         keeps_positions=not own.pinned.spec.has_airflow_rules,
-        item=item,
+        item=item if source == own.id else None,
     )
 
 
@@ -90,7 +94,8 @@ async def _other_run(own: Run, pull: Pull, reader: Reader, is_strict: bool) -> i
     else:
         found = []
         if not own.pinned.spec.has_airflow_rules:
-            found = await reader.read_for(own.namespace, lookups.runs_related, *where, own.id, own.parent_run)
+            triggers = [each.id for each in own.pinned.tasks.values() if each.trigger]
+            found = await reader.read_for(own.namespace, lookups.runs_related, *where, own.id, own.parent_run, triggers)
         if found[1:]:
             raise LookupError(
                 f'this run has triggered several runs of Dag "{pull.dag}". Give run_id, which the trigger task returns'

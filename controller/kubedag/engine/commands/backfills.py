@@ -127,8 +127,8 @@ class Backfills:
                 _, version = self.registry.runnable(run.namespace, run.dag)
                 run.conf = spec.conf or run.conf
                 _enlist(run, backfill)
-                snapshot, fresh = snapshot_under(run, version)
-                plan = plan_clear(snapshot, ClearRequest(snapshot.all_of(version.tasks), fresh=fresh))
+                snapshot = snapshot_under(run, version)
+                plan = plan_clear(snapshot, ClearRequest(snapshot.all_of(version.tasks)))
                 self.repairs.run_again(run, version, plan, takes_new_code=True)
                 self.transitions.start(run)
         except NotFound:  # retention took it meanwhile

@@ -90,7 +90,7 @@ class Explanations:
         if task.state == TaskState.SCHEDULED and task.key in run.executing:
             return "waits for its previous attempt to stop"
         if task in run.held:
-            return "waits for the pods of stopped tasks to end"
+            return "waits for the tasks that were stopped to end"
         if (
             task.state == TaskState.SCHEDULED
             and not task.message

@@ -9,10 +9,10 @@ from kubedag.core.repairs import ClearRequest, Plan, plan_clear, plan_mark
 from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys
 from kubedag.core.states import ENDED, Cause, RunState, TaskState
 from kubedag.engine.commands.previews import Preview, check_is_safe, preview_of
-from kubedag.engine.commands.resets import Resets, snapshot_under
+from kubedag.engine.commands.resets import Resets, plan_move, snapshot_under
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.loop import Loop
-from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.ports.runtime import Refused, Runtime
 from kubedag.engine.recovery.restore import Restore
 from kubedag.engine.runs.endings import UNREADABLE, ending_of
 from kubedag.engine.runs.halting import Halting
@@ -63,7 +63,7 @@ class Repairs:
         async with self.opened(run_id) as run:
             version = self.registry.runnable(run.namespace, run.dag)[1] if latest else run.pinned
             _check_can_run(run, version)
-            snapshot, fresh = snapshot_under(run, version)
+            snapshot = snapshot_under(run, version)
             request = ClearRequest(
                 _select(run, snapshot, version, task_ids, map_index),
                 names_instances=map_index not in (None, WHOLE),
@@ -71,9 +71,12 @@ class Repairs:
                 upstream=upstream,
                 only_failed=only_failed,
                 has_run_failed=run.state == RunState.FAILED,
-                fresh=None if version.hash == run.version else fresh,
             )
-            plan = plan_clear(snapshot, request)
+            plan = (
+                plan_clear(snapshot, request)
+                if version.hash == run.version
+                else plan_move(run, version, snapshot, request)
+            )
             preview = preview_of(plan, snapshot, version)
             if plan.runs and not force:
                 check_is_safe(plan, snapshot, run, version)
@@ -104,7 +107,7 @@ class Repairs:
         async with self.opened(run_id) as run:
             version = run.pinned
             _check_can_run(run, version)
-            snapshot, _ = snapshot_under(run, version)
+            snapshot = snapshot_under(run, version)
             named = _select(run, snapshot, version, [task_id], map_index)
             plan = plan_mark(snapshot, named, TaskState(state), is_stopping=run.stop is not None)
             preview = preview_of(plan, snapshot, version)
@@ -156,9 +159,15 @@ class Repairs:
         if run is None:
             raise NotFound(f"there is no run {run_id}")
         workspace = run.pinned.spec.workspace
-        if workspace and not workspace.claim and not await self.runtime.has_workspace(run.ref):
+        if workspace and not workspace.claim and not await self._has_workspace(run):
             run.workspace_lost_at = self.tasks.now()
         return run
+
+    async def _has_workspace(self, run: Run) -> bool:
+        try:
+            return await self.runtime.has_workspace(run.ref)
+        except Refused as error:
+            raise Conflict(error.reason, str(error)) from error
 
 
 def _check_can_run(run: Run, version: Version) -> None:

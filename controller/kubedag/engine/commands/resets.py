@@ -1,9 +1,9 @@
 """Carries out what a repair's plan resets, and moves the run to another version of its Dag where that is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from kubedag.core.repairs import Plan
-from kubedag.core.snapshot import WHOLE, Instance, Snapshot, keys
+from kubedag.core.repairs import ClearRequest, Plan, abandoned_setups, plan_clear
+from kubedag.core.snapshot import WHOLE, Instance, Snapshot, keys, union
 from kubedag.core.states import FINISHED, TaskState
 from kubedag.engine.runs.code import CodePins
 from kubedag.engine.runs.expansion import Expansion
@@ -17,16 +17,42 @@ from kubedag.store.journal import Journal
 _CLEARED = "Cleared"
 
 
-def snapshot_under(run: Run, version: Version) -> tuple[Snapshot, set[str]]:
-    """The run as it would stand on that version, and the tasks that would then begin afresh."""
-    fresh = {task_id for task_id in version.tasks if not _is_kept(run, version, task_id)}
+def snapshot_under(run: Run, version: Version) -> Snapshot:
+    """The run as it would stand on that version."""
+    fresh = _fresh(run, version)
     tasks = {
         task_id: {WHOLE: Instance()} if task_id in fresh else run.tasks[task_id].snapshot() for task_id in version.tasks
     }
     for members in version.graph.members.values():
         if kept := next((task_id for task_id in members if task_id not in fresh), None):
             tasks |= {task_id: dict.fromkeys(tasks[kept], Instance()) for task_id in members if task_id in fresh}
-    return Snapshot(version.graph, tasks), fresh
+    return Snapshot(version.graph, tasks)
+
+
+def plan_move(run: Run, version: Version, snapshot: Snapshot, request: ClearRequest) -> Plan:
+    """A clear that also moves the run to another version. `snapshot` is under that one."""
+    old, fresh = run.pinned, _fresh(run, version)
+    edited = {
+        task_id
+        for task_id in version.tasks.keys() - fresh
+        if version.tasks[task_id].for_each != old.tasks[task_id].for_each
+    }
+    plan = plan_clear(snapshot, replace(request, fresh=fresh, with_new_items=edited))
+    if not run.tasks or old.problem:
+        return plan
+    # A teardown that is still to come is lost if the new version no longer pairs it with its setup.
+    before = run.snapshot()
+    parted = (
+        setup
+        for setup, ends in old.graph.teardowns_of.items()
+        if ends and (setup in fresh or not version.graph.teardowns_of.get(setup))
+    )
+    return replace(plan, abandoned_setups=union(plan.abandoned_setups, abandoned_setups(before, before.all_of(parted))))
+
+
+def _fresh(run: Run, version: Version) -> set[str]:
+    """The tasks that would begin afresh on that version."""
+    return {task_id for task_id in version.tasks if not _is_kept(run, version, task_id)}
 
 
 def _is_kept(run: Run, version: Version, task_id: str) -> bool:

@@ -140,7 +140,7 @@ class Runtime(Protocol):
         """The run and its hooks have ended. A failed run keeps its workspace, so that it can be cleared."""
 
     async def has_workspace(self, run: RunRef) -> bool:
-        """Whether the workspace that was made for a closed run is still there."""
+        """Whether the workspace that was made for a closed run is still there. May raise Refused."""
 
     async def drop_workspace(self, run: RunRef) -> bool:
         """A failed run has kept it for long enough. False if it cannot be removed now."""
@@ -152,7 +152,7 @@ class Runtime(Protocol):
         """
 
     async def read_variable(self, namespace: str, key: str) -> str | None:
-        """A plain Variable that is defined outside the database."""
+        """A plain Variable that is defined outside the database. May raise Refused."""
 
     async def authenticate(self, attempt: Attempt, token: str) -> bool:
         """Whether the token proves that the caller is this attempt."""

@@ -13,6 +13,7 @@ from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.records import Dag
 from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.timers import Timers
+from kubedag.engine.state.versions import Version
 from kubedag.store import deletions, expiry
 from kubedag.store.journal import Journal
 from kubedag.store.store import Store
@@ -75,13 +76,27 @@ class Retention:
             return
         history = version.spec.history
         upcoming = dag.timetable and dag.timetable.next_run(dag.last_times, self.timers.moment())
-        unreached = upcoming.logical_date if upcoming else _NEVER
-        prune = partial(self._prune, dag, lambda: dag.current is version)
-        await prune(partial(expiry.surplus_runs, unreached=unreached, keep=history.runs))
+        needed = expiry.Needed(upcoming.logical_date if upcoming else _NEVER, self._awaited_dates(dag, version))
+
+        def is_unchanged() -> bool:
+            return dag.current is version and self._awaited_dates(dag, version) == needed.awaited_dates
+
+        prune = partial(self._prune, dag, is_unchanged)
+        await prune(partial(expiry.surplus_runs, needed=needed, keep=history.runs, now=self.timers.now()))
         if history.max_age is not None:
-            await prune(partial(expiry.aged_runs, unreached=unreached, before=self.timers.now() - history.max_age))
+            await prune(partial(expiry.aged_runs, needed=needed, before=self.timers.now() - history.max_age))
         if await self.store.ask(lambda sql: expiry.has_other_versions(sql, dag.namespace, dag.name, dag.version)):
             self._delete_unused_versions(dag)
+
+    def _awaited_dates(self, dag: Dag, version: Version) -> list[datetime]:
+        """Of the runs in progress that depend on the past, and of those that Backfills will make next."""
+        if not version.depends_on_past:
+            return []
+        dates = [run.logical_date for run in self.registry.runs.values() if run.parent is dag]
+        for each in self.registry.backfills.values():
+            if each.cursor and not each.is_finished and self.registry.find_dag(each.namespace, each.dag) is dag:
+                dates.append(each.cursor + timedelta(microseconds=1))
+        return dates
 
     def _is_to_be_forgotten(self, dag: Dag) -> bool:
         is_due = dag.forget_at is not None and dag.forget_at <= self.timers.now()
@@ -93,7 +108,7 @@ class Retention:
             return
         is_wanted, last = partial(self._is_to_be_forgotten, dag), dag.last_times
         unreached = last.logical_date + timedelta(microseconds=1) if last else _ALWAYS
-        await self._prune(dag, is_wanted, partial(expiry.droppable_runs, unreached=unreached))
+        await self._prune(dag, is_wanted, partial(expiry.droppable_runs, needed=expiry.Needed(unreached)))
         await self._prune(dag, is_wanted, expiry.runs_with_tasks, keeps_bare_rows=True)
         if not is_wanted():
             return

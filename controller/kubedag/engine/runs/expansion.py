@@ -12,6 +12,7 @@ from kubedag.engine.runs.items import ItemReader, checked_size
 from kubedag.engine.state.load import MAX_LOAD, Load, load_of
 from kubedag.engine.state.records import NO_ITEM, TaskInstance
 from kubedag.engine.state.transitions import TaskTransitions
+from kubedag.engine.state.versions import stand_in_task
 from kubedag.store.journal import Journal
 
 
@@ -29,7 +30,7 @@ class Expansion:
             # The XComs that it reads are then in the store, and so are the instances of the forEach before it.
             await self.journal.committed()
             assert whole.spec.for_each is not None
-            self._expand(whole, await self.items.read(whole, whole.spec.for_each))
+            self._expand(whole, await self.items.read(_owner_of_items(whole), whole.spec.for_each))
 
     def give_items(self, whole: TaskInstance, items: Sequence[Any]) -> None:
         # Attempts and tries go on from those of any instances that a clear has removed.
@@ -75,3 +76,13 @@ class Expansion:
                     return
             self.transitions.show_wait(task, self.load.limit_reached(run.namespace) or "")
             await share.freed.wait()
+
+
+def _owner_of_items(whole: TaskInstance) -> TaskInstance:
+    """A group's forEach sees the names and params around the group, whichever of its tasks is ready first."""
+    outline = whole.parent.pinned.spec.outline
+    group = outline.by_id[whole.task_id].mapped_by
+    if group is None or not group.is_group:
+        return whole
+    spec = stand_in_task(group.id).model_copy(update={"params": group.handed_down.params})
+    return TaskInstance(whole.parent, spec, group.id, tries=whole.tries)

@@ -84,6 +84,8 @@ class RunReconciler:
         self._cancel_deadline(run)
         self.runs.add_missing_tasks(run)
         self.code.give_up(run)
+        for child in list(run.stopping_children) if stop.force else ():
+            self.runs.request_stop(child, stop)
         can_run = run.code is not None and not (run.quarantine or run.pinned.problem)
         plan = plan_stop(run.snapshot(), stop.state, force=stop.force or not can_run)
         for key, ending in plan.items():
@@ -97,6 +99,10 @@ class RunReconciler:
             if run.state == RunState.QUEUED:
                 self.runs.start(run)
             self.runs.show_progress(run)
+            for whole in run.tasks.values():  # nor do they wait for the past
+                if whole.spec.depends_on_past and not whole.is_past_done and (whole.instances or not whole.has_started):
+                    whole.wait_on(None)
+                    whole.is_past_done = True
             self._build_flow(run)
 
     def _end(self, run: Run, verdict: RunState) -> None:

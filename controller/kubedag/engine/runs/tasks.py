@@ -78,14 +78,14 @@ class TaskReconciler:
     def _is_held(self, task: TaskInstance) -> bool:
         """Whatever holds it brings it back here."""
         run = task.parent
-        if task.spec.depends_on_past and not task.has_started and not run.stop:
+        if task.spec.depends_on_past and not task.has_started:
             whole = run.tasks[task.task_id]
             if not whole.is_past_done:
                 if whole.pending is None:
                     self._work_on(whole, self._wait_for_past)
                 return True
         # A teardown must not take away what a stopped task still uses, nor a setup race a stopped teardown.
-        if task.spec.role and not all(attempt.counts for attempt in run.executing.values()):
+        if task.spec.role and run.is_winding_down:
             run.held[task] = None
             return True
         return task.key in run.executing

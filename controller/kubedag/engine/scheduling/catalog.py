@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import orjson
 
+from kubedag.core.setups import TooManyPairs
 from kubedag.core.slots import Slots
 from kubedag.core.spec import timetable_of
 from kubedag.core.timetable import RunTimes
@@ -102,12 +103,17 @@ class Catalog:
             errors = [problem for problem in problems if not problem.is_warning]
             more = [f"and {len(errors) - _PROBLEMS_SHOWN} more"] if len(errors) > _PROBLEMS_SHOWN else []
             return errors[0].reason, "; ".join([*map(str, errors[:_PROBLEMS_SHOWN]), *more])[:4000]
+        loaded = Version(version, spec)
+        try:
+            _ = any(task.role == "setup" for task in spec.resolved_tasks) and loaded.graph
+        except TooManyPairs as error:
+            return "TooLarge", f"spec.tasks: {error}"
         if dag.version != version:
             key = {"namespace": dag.namespace, "dag": dag.name, "hash": version}
             self.journal.put(tables.versions, key | {"spec": raw_spec, "created_at": self.now()})
             if dag.version:
                 self.dirty.history(dag)
-        dag.version, dag.current, dag.dag_id = version, Version(version, spec), spec.dag_id or dag.name
+        dag.version, dag.current, dag.dag_id = version, loaded, spec.dag_id or dag.name
         dag.timetable = timetable_of(spec, datetime.fromtimestamp(dag.created_at, UTC))
         shown = {"description", "tags", "owner", "schedule", "timezone", "assets"}
         dag.summary = spec.model_dump(include=shown) | {"tasks": len(spec.resolved_tasks)}

@@ -25,6 +25,12 @@ class Dirty:
         self.tasks[task] = None
         self._drain_soon()
 
+    def held_tasks(self, run: Run) -> None:
+        if run.held and not run.is_winding_down:
+            self.tasks |= run.held
+            run.held = {}
+            self._drain_soon()
+
     def run(self, run: Run) -> None:
         self.runs[run] = None
         self._drain_soon()

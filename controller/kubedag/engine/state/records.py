@@ -155,7 +155,8 @@ class Run(Waiter):
     helpers: dict[Key, TaskInstance] = field(default_factory=dict)  # hooks, and the fetching of code
     fetch: TaskInstance | None = None  # the helper that it awaits its code from
     waits: dict[TaskInstance, str] = field(default_factory=dict)  # the reasons that its tasks have given
-    held: dict[TaskInstance, None] = field(default_factory=dict)  # they wait for stopped attempts to end
+    held: dict[TaskInstance, None] = field(default_factory=dict)  # they wait for stopped attempts and children to end
+    stopping_children: set[Run] = field(default_factory=set)
     busy_helpers: int = 0
     has_had_pod: bool = True  # false from its start until its first slot
     load: int = 0  # see state.load
@@ -196,6 +197,11 @@ class Run(Waiter):
     def quarantine(self) -> str | None:
         """Why it can never run again: something that it needs could not be stored or read."""
         return self.extra.get("damage")
+
+    @property
+    def is_winding_down(self) -> bool:
+        """Something of it that was told to stop has not ended yet."""
+        return bool(self.stopping_children) or not all(attempt.counts for attempt in self.executing.values())
 
     def put_in_quarantine(self, why: str) -> None:
         self.extra = {"damage": why} | self.extra

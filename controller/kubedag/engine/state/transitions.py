@@ -170,7 +170,7 @@ class TaskTransitions:
         elif task.map_index >= 0:
             whole = run.tasks[task.task_id]
             whole.unfinished += more_unfinished
-            whole.has_new_result |= state in FINISHED and cause in (Cause.OWN, Cause.RULE)
+            whole.has_new_result = state in FINISHED and cause in (Cause.OWN, Cause.RULE)
             if whole.state != TaskState.RUNNING or not whole.unfinished:
                 self.dirty.task(whole)
 
@@ -209,6 +209,7 @@ class RunTransitions:
         run.is_open = True
         self.registry.add_run(run)
         self.load.weigh(run)
+        self._tell_parent(run)
         if run.state == RunState.QUEUED:
             heapq.heappush(run.parent.queued, run)
             self.dirty.dag(run.parent)
@@ -242,7 +243,10 @@ class RunTransitions:
             return
         if run.stop:
             stop = replace(stop if overrides else run.stop, force=run.stop.force or stop.force)
+        if stop == run.stop:
+            return
         run.stop, run.flow = stop, None
+        self._tell_parent(run)
         self.publisher.save_quietly(run)
         self.dirty.run(run)
 
@@ -257,6 +261,7 @@ class RunTransitions:
             run.wait_on(None)
             run.parent.active.discard(run)
             self._leave_backfill(run, state)
+            self._tell_parent(run)
             self.dirty.dag(run.parent)
         self._assign(run, state, reason, message)
         self.publisher.save_run(run)
@@ -272,6 +277,7 @@ class RunTransitions:
             self.open(run)
         elif run.stop:
             run.stop, run.resumed_at = None, self.now()
+            self._tell_parent(run)
             run.message = _progress_message(run)
         self.publisher.save_run(run)
         self.dirty.run(run)
@@ -291,6 +297,15 @@ class RunTransitions:
             run.idle += self.now() - run.resumed_at
         run.state, run.reason, run.message = state, reason, message
         self.dirty.run(run)
+
+    def _tell_parent(self, run: Run) -> None:
+        """A parent's teardowns wait for the children that are being stopped, which may use what they remove."""
+        if parent := self.registry.runs.get(run.parent_run or 0):
+            if run.stop:
+                parent.stopping_children.add(run)
+            elif run in parent.stopping_children:
+                parent.stopping_children.remove(run)
+                self.dirty.held_tasks(parent)
 
     def _leave_backfill(self, run: Run, state: RunState) -> None:
         backfill = self.registry.backfills.get(run.backfill or "")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kubedag.engine.errors import Conflict
-from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.ports.runtime import Refused, Runtime
 from kubedag.engine.state.reader import Reader
 from kubedag.store import deletions, lookups, tables
 from kubedag.store.journal import Journal
@@ -24,7 +24,7 @@ class Variables:
     _refused: dict[tuple[str, str], str] = field(default_factory=dict)
 
     async def get(self, namespace: str, key: str) -> str | None:
-        defined = await self.runtime.read_variable(namespace, key)
+        defined = await self._defined(namespace, key)
         if defined is not None:
             return defined
         return await self.reader.read_for(namespace, lookups.variable, namespace, key)
@@ -55,6 +55,12 @@ class Variables:
         deletions.delete_variable(self.journal, namespace, key)
         await self.journal.committed()
 
+    async def _defined(self, namespace: str, key: str) -> str | None:
+        try:
+            return await self.runtime.read_variable(namespace, key)
+        except Refused as error:
+            raise Conflict(error.reason, str(error)) from error
+
     async def _check_is_ours(self, namespace: str, key: str) -> None:
-        if await self.runtime.read_variable(namespace, key) is not None:
+        if await self._defined(namespace, key) is not None:
             raise Conflict("VariableDefined", f'Variable "{key}" is defined in kubedag-variables. Change it there')

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from kubedag.core.snapshot import label
 from kubedag.core.states import ENDED, RunState, TaskState
 from kubedag.engine.errors import Conflict
 from kubedag.engine.ports.observer import DagView, RunView, TaskView
@@ -70,8 +71,7 @@ class RunReconciler(Reconciler):
 
     def task_changed(self, task: TaskView) -> None:
         if task.state == TaskState.FAILED and (body := self.objects.get(_key(task.run))):
-            name = task.task_id if task.map_index < 0 else f"{task.task_id}[{task.map_index}]"
-            message = f"{name}: {task.reason}: {task.message}".rstrip(": ")
+            message = f"{label(task.task_id, task.map_index)}: {task.reason}: {task.message}".rstrip(": ")
             self.tools.events.record(self.kind, body, "TaskFailed", message, is_warning=True)
 
     async def owner_of(self, ref: RunRef) -> Json | None:

@@ -4,7 +4,8 @@ import asyncio
 import time
 
 from kubedag.engine.ports.configmap_code import archive_of, contents_of
-from kubedag.kube.client import CORE, Client, api_path, backoff
+from kubedag.engine.ports.runtime import Refused
+from kubedag.kube.client import CORE, ApiError, Client, api_path, backoff
 from kubedag.resources.values import Json
 
 VARIABLES = "kubedag-variables"
@@ -21,7 +22,10 @@ class ConfigMaps:
     async def read_variable(self, namespace: str, key: str) -> str | None:
         if namespace not in self._variables:
             self._variables[namespace] = asyncio.create_task(self._read_variables(namespace))
-        value = (await asyncio.shield(self._variables[namespace])).get(key)
+        try:
+            value = (await asyncio.shield(self._variables[namespace])).get(key)
+        except ApiError as error:
+            raise Refused("VariablesUnavailable", f"cannot read the ConfigMap {VARIABLES}: {error}") from error
         return None if value is None else value.decode(errors="replace")
 
     async def read_code(self, namespace: str, name: str) -> bytes:

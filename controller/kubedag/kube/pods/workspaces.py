@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from kubedag.engine.ports.runtime import RunRef
+from kubedag.engine.ports.runtime import Refused, RunRef
 from kubedag.kube.client import CORE, ApiError, Client, api_path
 from kubedag.kube.pods import names
 from kubedag.kube.pods.builder import Claim
@@ -40,7 +40,12 @@ class Workspaces:
             await self.drop(run)
 
     async def exists(self, run: RunRef) -> bool:
-        claim = await self._client.find(_path(run, claim_name(run)))
+        try:
+            claim = await self._client.find(_path(run, claim_name(run)), patience=5)
+        except ApiError as error:
+            raise Refused(
+                "WorkspaceUnknown", f"cannot tell whether the run's workspace is still there: {error}"
+            ) from error
         return claim is not None and "deletionTimestamp" not in claim["metadata"]
 
     async def drop(self, run: RunRef) -> bool:
