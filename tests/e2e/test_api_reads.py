@@ -29,7 +29,6 @@ def answers(url):
         sql.execute(insert(tables.tasks), rows)
         found = {
             "worst": reads_tasks.worst_among(sql, 1, {"task_1": 1, "task_0": -1}, ["failed"], ["task_0"], 10),
-            "among": reads_tasks.states_among(sql, 1, {"task_1": 0}, ["failed"]),
             "skipper": reads_tasks.skipper(sql, 1, {"task_1": 1}, "task_2"),
             "result": orjson.dumps(reads_tasks.result(sql, 1, "a", "failed", keeps_positions=True)),
             "dags": reads.present_dags(sql, ["n"]),

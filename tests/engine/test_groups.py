@@ -153,3 +153,28 @@ async def test_a_groups_items_do_not_depend_on_the_params_of_its_first_task(worl
     run = await world.run(group(first, forEach="{{ params.regions }}"), params={"regions": ["kr", "jp"]})
     await world.engine.close()
     assert instances(world, run, "g.a") == ["success"] * 2
+
+
+@scenario
+async def test_a_group_whose_source_has_failed_waits_for_that_to_be_cleared(world):
+    inside = task("a"), task("b", upstream=["a"], triggerRule="all_done")
+    run = await world.run(
+        task("list", "fail=1 return=[1]"), group(*inside, upstream=["list"], forEach={"task": "list"})
+    )
+    assert world.states(run) == {"list": "failed", "g.a": "upstream_failed", "g.b": "upstream_failed"}
+    await world.engine.clear(run, ["list"])
+    await world.idle()
+    assert (world.run_row(run).state, world.xcom(run, "g.b")) == ("success", [1])
+
+
+@scenario
+async def test_only_the_failed_instances_are_marked_and_the_run_ends_once(world):
+    run = await world.run(group(task("a", "fail_on=y"), task("b", "fail_on=z", ["a"])), onSuccess={"bash": "ok"})
+    preview = await world.engine.mark(run, "g", "success", only_failed=True)
+    await world.idle()
+    assert [(each.task_id, each.indexes) for each in (*preview.marked, *preview.runs)] == [
+        ("g.a", [1]),
+        ("g.b", [2]),
+        ("g.b", [1]),
+    ]
+    assert [pod.task_id for pod in world.cluster.ledger[5:]] == ["g.b", ":onSuccess:1"]

@@ -106,7 +106,8 @@ async def test_marking_a_task_whose_upstream_has_not_ended_needs_force(world):
     for task_id in "approve", "deploy":
         with pytest.raises(Conflict, match=r"has not ended: .*evaluate"):
             await world.engine.mark(run, task_id, "success")
-    await world.engine.mark(run, "approve", "success", force=True)
+    preview = await world.engine.mark(run, "approve", "success", force=True)
+    assert [each.task_id for each in preview.runs] == ["deploy"]
     await world.idle()
     assert (world.states(run)["deploy"], world.run_row(run).state) == ("success", "failed")
 

@@ -29,7 +29,7 @@ class Plan:
     reset: Selection = field(default_factory=dict)  # they wait for their upstream again
     collapsed: Collection[str] = ()  # of those, the tasks whose instances go, for their items to be worked out again
     marked: Selection = field(default_factory=dict)
-    runs: Selection = field(default_factory=dict)  # of those reset, the ones that run if every task succeeds
+    runs: Selection = field(default_factory=dict)  # those reset or released that run, if every task succeeds
     held: Selection = field(default_factory=dict)  # the other ones that a person asked for
     ahead: Selection = field(default_factory=dict)  # their rule no longer holds, but they may end the try they are in
     verdict: RunState | None = None  # the run's, if it has one at once
@@ -155,25 +155,32 @@ def _plan(
     reset = union(reset, run.where(lambda each: each.state in _ABOUT_TO_RUN, ahead))
     after = _after(run, reset, collapsed, marks)
     flow = Flow(run.graph, after.tasks)
-    running = [*flow.advance().ready, *keys(after.where(lambda each: each.state in _BEGUN))]
-    verdict = flow.verdict
-    for key in running:  # grows as it is read
-        flow.finish(key, Instance(TaskState.SUCCESS))
-        running += flow.advance().ready
-    would_run = selection_of(running)
+    ready, verdict = flow.advance().ready, flow.verdict
+    at_once = _succeed(flow, ready)
+    would_run = union(at_once, _succeed(flow, list(keys(after.where(lambda each: each.state in _BEGUN)))))
+    below_marks = run.downstream_of(selection_of(marks))
+    released = without(below_marks, without(below_marks, at_once))
     would_run |= run.all_of(task for task in collapsed if task in would_run)
     idle = without(reset, would_run)
     return Plan(
         reset,
         collapsed,
         selection_of(marks),
-        runs=without(reset, idle),
+        runs=union(without(reset, idle), released),
         held=without(asked, would_run),
         ahead=without(ahead, reset),
         verdict=verdict,
         unended_upstream=_unended_upstream(run, selection_of(marks)),
         abandoned_setups=abandoned_setups(run, union(reset, selection_of(marks))),
     )
+
+
+def _succeed(flow: Flow, running: list[Key]) -> Selection:
+    """These, and all that runs after them if each succeeds."""
+    for key in running:  # grows as it is read
+        flow.finish(key, Instance(TaskState.SUCCESS))
+        running += flow.advance().ready
+    return selection_of(running)
 
 
 def _ahead_of_their_rule(run: Snapshot) -> Selection:

@@ -54,7 +54,7 @@ def _task_transitions() -> frozenset[tuple[Cause, TaskState, TaskState]]:
         },
         Cause.RULE: {
             state.NONE: {state.SKIPPED, state.UPSTREAM_FAILED},
-            state.SCHEDULED: {state.SKIPPED},
+            state.SCHEDULED: {state.SKIPPED, state.UPSTREAM_FAILED},  # a forEach whose source gave no items
             state.UPSTREAM_FAILED: {state.SKIPPED},
         },
         # A result that the database refuses turns into a failure.

@@ -204,18 +204,20 @@ class Engine:
         state: str,
         map_index: int | None = None,
         *,
+        only_failed: bool = False,
         force: bool = False,
         dry_run: bool = False,
     ) -> Preview:
         """Marks a task or a group, or else the run itself. For a run in progress, `force` skips its teardowns."""
         if task_id is not None:
-            return await self.parts.repairs.mark_task(run_id, task_id, state, map_index, force, dry_run)
-        await self.parts.repairs.mark_run(run_id, state, force, dry_run)
-        return Preview()
+            return await self.parts.repairs.mark_task(run_id, task_id, state, map_index, only_failed, force, dry_run)
+        return await self.parts.repairs.mark_run(run_id, state, force, dry_run)
 
-    def explain(self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None) -> list[str]:
+    def explain(
+        self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None, map_index: int = -1
+    ) -> list[str]:
         """Why it has not run. Of a run that has ended there is nothing to say."""
-        return self.parts.explanations.explain(namespace, dag, run_id, task_id)
+        return self.parts.explanations.explain(namespace, dag, run_id, task_id, map_index)
 
     # Backfills
 

@@ -88,3 +88,5 @@ class Loop:
         if owner is None or errors[owner] > _MOST_ERRORS:
             raise error
         self.quarantine.contain_error(owner, error)
+        if isinstance(owner, Run):
+            self.dirty.run(owner)

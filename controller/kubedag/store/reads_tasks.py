@@ -74,11 +74,6 @@ def worst_among(
     return sorted(found, key=itemgetter("rank", "task_id", "map_index"))
 
 
-def states_among(connection: Connection, run: int, indexes: Mapping[str, int], states: Collection[str]) -> list[Record]:
-    query = select(tasks.c.task_id, tasks.c.map_index, tasks.c.state).where(tasks.c.run == run, _among(indexes))
-    return fetch_dicts(connection, query.where(tasks.c.state.in_(states)))
-
-
 def skipper(connection: Connection, run: int, indexes: Mapping[str, int], task_id: str) -> Record | None:
     """The instance among these whose result skips that task."""
     query = select(tasks.c.task_id, tasks.c.map_index, tasks.c.detail).where(tasks.c.run == run, _among(indexes))

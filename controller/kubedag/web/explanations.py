@@ -1,13 +1,12 @@
 """Says why a run or a task is as it is. The engine speaks for what still waits, and the database for what has ended."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from kubedag.core.states import ENDED, FAILURES, FINISHED, Cause, TaskState
+from kubedag.core.states import FAILURES, FINISHED, Cause, TaskState
 from kubedag.engine.errors import NotFound
 from kubedag.engine.state.versions import Version
 from kubedag.resources.hints import closest, did_you_mean
@@ -19,9 +18,7 @@ _SHOWN = 10
 
 
 async def explain(context: RequestContext, run: Row[Any], task_id: str | None, map_index: int = -1) -> list[str]:
-    waits = context.engine.explain(run.namespace, run.dag, run.id, task_id)
-    if map_index >= 0:  # the engine speaks of all instances
-        waits = [line for line in waits if line.startswith("Run ") or re.match(rf"Task [^[]+\[{map_index}\] ", line)]
+    waits = context.engine.explain(run.namespace, run.dag, run.id, task_id, map_index)
 
     def query(sql: Connection) -> list[str]:
         past = _Past(sql, run, context.version(sql, run).version)
@@ -64,20 +61,12 @@ class _Past:
             return [*(waits or [own]), *self._without_success([task_id], map_index)]
         if row and row["state"] in FINISHED:
             return [self._ended(row)]
-        if row and not waits and self.run.state not in ENDED:
-            return [self._unfinished(row)]
         fact = f"Task {task_id} never started, and its run has the state {self.run.state}"
         return waits or [_sentence(fact, self.run.message)]
 
     def _without_success(self, task_ids: Collection[str], map_index: int) -> list[str]:
         found = self._among(dict.fromkeys(task_ids, map_index), FINISHED - {TaskState.SUCCESS})
         return list(map(self._ended, found))
-
-    def _unfinished(self, task: Json) -> str:
-        """For the instances past the first few, of which the engine says nothing."""
-        if task["state"] != TaskState.NONE:
-            return _sentence(f"Task {_label(task)} has the state {task['state']}", task["message"])
-        return f"Task {_label(task)} waits for its upstream {_listed(self._upstream(task, set(TaskState) - FINISHED))}."
 
     def _ended(self, task: Json) -> str:
         item = "" if task["item"] is None else f" ({task['item']})"

@@ -21,7 +21,9 @@ class Explanations:
     load: Load
     now: Callable[[], float]
 
-    def explain(self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None) -> list[str]:
+    def explain(
+        self, namespace: str, dag: str, run_id: int | None = None, task_id: str | None = None, map_index: int = -1
+    ) -> list[str]:
         if run_id is None:
             return self._dag(self.registry.get_dag(namespace, dag))
         run = self.registry.runs.get(run_id)
@@ -40,6 +42,7 @@ class Explanations:
             tasks = [task for whole in wholes for task in whole.instances or [whole] if task.state not in FINISHED]
         else:
             tasks = []
+        tasks = [task for task in tasks if map_index in (-1, task.map_index)]
         more = [f"And {len(tasks) - _SHOWN:,} more."] if len(tasks) > _SHOWN else []
         return [*stopping, *map(self._task, tasks[:_SHOWN]), *more]
 

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from kubedag.core.repairs import Plan
-from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys, label, without
-from kubedag.core.states import TaskState
+from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys, label, selection_of, without
+from kubedag.core.states import FINISHED, TaskState
+from kubedag.core.stops import plan_stop
 from kubedag.engine.errors import Conflict
-from kubedag.engine.state.records import Run
+from kubedag.engine.state.records import Run, Stop
 from kubedag.engine.state.versions import Version
 
 _NAMED = 5
@@ -43,6 +44,16 @@ def preview_of(plan: Plan, run: Snapshot, version: Version) -> Preview:
         return [planned(task_id, selection[task_id], is_mark) for task_id in run.graph.order if task_id in selection]
 
     return Preview(listed(plan.runs), listed(plan.held), listed(plan.marked, is_mark=True))
+
+
+def preview_of_stop(run: Run, stop: Stop) -> Preview:
+    """The teardowns that are owed."""
+    if stop.force or not run.tasks or run.quarantine or run.pinned.problem:
+        return Preview()
+    snapshot = run.snapshot()
+    unfinished = snapshot.where(lambda each: each.state not in FINISHED)
+    owed = without(unfinished, selection_of(plan_stop(snapshot, stop.state, force=False)))
+    return preview_of(Plan(runs=owed), snapshot, run.pinned)
 
 
 def check_is_safe(plan: Plan, snapshot: Snapshot, run: Run, version: Version) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kubedag.core.repairs import ClearRequest, Plan, plan_clear, plan_mark
 from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys
 from kubedag.core.states import ENDED, Cause, RunState, TaskState
-from kubedag.engine.commands.previews import Preview, check_is_safe, preview_of
+from kubedag.engine.commands.previews import Preview, check_is_safe, preview_of, preview_of_stop
 from kubedag.engine.commands.resets import Resets, plan_move, snapshot_under
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.loop import Loop
@@ -86,21 +86,30 @@ class Repairs:
         await self.journal.committed()
         return preview
 
-    async def mark_run(self, run_id: int, state: str, force: bool, dry_run: bool) -> None:
+    async def mark_run(self, run_id: int, state: str, force: bool, dry_run: bool) -> Preview:
         if state not in ENDED:
             raise Conflict("BadState", f"the state must be {' or '.join(sorted(ENDED))}")
         async with self.opened(run_id) as run:
             stop = Stop("Marked", f"marked as {state}", RunState(state), runs_hooks=False, force=force)
+            preview = Preview() if run.state in ENDED else preview_of_stop(run, stop)
             if dry_run:
-                return
+                return preview
             if run.state in ENDED:
                 self.runs.end(run, stop.state, stop.reason, stop.message)
             else:
                 self.runs.request_stop(run, stop, overrides=True)
         await self.journal.committed()
+        return preview
 
     async def mark_task(
-        self, run_id: int, task_id: str, state: str, map_index: int | None, force: bool, dry_run: bool
+        self,
+        run_id: int,
+        task_id: str,
+        state: str,
+        map_index: int | None,
+        only_failed: bool,
+        force: bool,
+        dry_run: bool,
     ) -> Preview:
         if state not in _MARKS:
             raise Conflict("BadState", f"the state must be {' or '.join(_MARKS)}")
@@ -109,6 +118,8 @@ class Repairs:
             _check_can_run(run, version)
             snapshot = snapshot_under(run, version)
             named = _select(run, snapshot, version, [task_id], map_index)
+            if only_failed:
+                named = snapshot.where(lambda each: each.state == TaskState.FAILED, named)
             plan = plan_mark(snapshot, named, TaskState(state), is_stopping=run.stop is not None)
             preview = preview_of(plan, snapshot, version)
             if not force:

@@ -8,7 +8,7 @@ from typing import Any
 from kubedag.core.states import FINISHED, Cause, TaskState
 from kubedag.engine.ports.runtime import Refused
 from kubedag.engine.runs.halting import Halting
-from kubedag.engine.runs.items import ItemReader, checked_size
+from kubedag.engine.runs.items import ItemReader, SourceFailed, checked_size
 from kubedag.engine.state.load import MAX_LOAD, Load, load_of
 from kubedag.engine.state.records import NO_ITEM, TaskInstance
 from kubedag.engine.state.transitions import TaskTransitions
@@ -30,7 +30,10 @@ class Expansion:
             # The XComs that it reads are then in the store, and so are the instances of the forEach before it.
             await self.journal.committed()
             assert whole.spec.for_each is not None
-            self._expand(whole, await self.items.read(_owner_of_items(whole), whole.spec.for_each))
+            try:
+                self._expand(whole, await self.items.read(_owner_of_items(whole), whole.spec.for_each))
+            except SourceFailed as error:
+                self.transitions.finish(whole, TaskState.UPSTREAM_FAILED, "NoItems", str(error), Cause.RULE)
 
     def give_items(self, whole: TaskInstance, items: Sequence[Any]) -> None:
         # Attempts and tries go on from those of any instances that a clear has removed.

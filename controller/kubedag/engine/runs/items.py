@@ -20,13 +20,17 @@ from kubedag.store import xcoms
 MAX_ITEM_BYTES = 64 << 20
 
 
+class SourceFailed(Exception):
+    pass
+
+
 @dataclass
 class ItemReader:
     reader: Reader
     jobs: Jobs
 
     async def read(self, task: TaskInstance, source: ForEach) -> list[Any]:
-        """Raises Refused."""
+        """Raises Refused or SourceFailed."""
         if isinstance(source, list):
             return source
         if isinstance(source, str):
@@ -60,8 +64,11 @@ class ItemReader:
         except (LookupError, RecursionError) as error:
             raise Refused("BadItems", str(error)) from error
         upstream = run.tasks.get(task_id)
-        if value is None and upstream and upstream.state == TaskState.SKIPPED:
-            return []
+        if value is None and upstream and upstream.state != TaskState.SUCCESS:
+            is_allowed = upstream.state == TaskState.FAILED and upstream.spec.allow_failure
+            if upstream.state == TaskState.SKIPPED or is_allowed:
+                return []
+            raise SourceFailed(f'"{task_id}", which gives its items, has not succeeded')
         return _as_items(value, f'XCom "{key}" of task "{task_id}"')
 
 

@@ -186,7 +186,10 @@ class TaskTransitions:
                 if name in FINISHED:
                     counts[name.value] = counts.get(name, 0) + change
             run.counts = {name: count for name, count in counts.items() if count}
-            self.publisher.tell_of_run(run)
+            if run.state in ENDED:  # it is being repaired, and observers hear of it when that is done
+                self.publisher.save_quietly(run)
+            else:
+                self.publisher.tell_of_run(run)
             self.wakeups.wake(Topic(run.namespace, run.dag), task.task_id)
 
     def _update_message(self, run: Run) -> None:

@@ -13,7 +13,6 @@ from kubedag.resources.access import Refusal
 from kubedag.resources.values import Json, parse_moment
 from kubedag.store import reads
 from kubedag.web.bodies import Cancel, Clear, Mark
-from kubedag.web.failed_instances import mark_failed
 from kubedag.web.models import Cleared, Marked
 from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext, RunName
 from kubedag.web.routes import DAG, RUN
@@ -42,12 +41,8 @@ async def mark(context: CurrentRequest, namespace: Namespace, dag: DagName, run:
     found = await context.run(namespace, dag, run, "patch")
     if body.task is None and (body.only_failed or body.map_index not in (None, -1)):
         raise Refusal(422, "Invalid", "name the task or the group whose instances are to be marked")
-    if body.task is not None and body.only_failed:
-        preview = await mark_failed(context, found, body.task, body)
-    else:
-        preview = await context.engine.mark(
-            found.id, body.task, body.state, body.map_index, force=body.force, dry_run=body.dry_run
-        )
+    options = body.model_dump(include={"only_failed", "force", "dry_run"})
+    preview = await context.engine.mark(found.id, body.task, body.state, body.map_index, **options)
     if body.dry_run:
         return await context.answer(Marked, lambda _: {"marked": preview.marked, **_outcome(preview)})
     details = {"task": body.task, "map_index": body.map_index, "state": body.state, "force": body.force}
