@@ -113,6 +113,13 @@ def test_ui_serves_only_the_browser_that_used_its_link(kube, namespace, tmp_path
         listed = http.get(entries)
         assert (listed.json()["entries"][0]["conn_type"], "hunter2" in listed.text) == ("mysql", False)
 
+        plain, secret = (entries.replace("connections", store) for store in ("variables", "secret-variables"))
+        assert http.patch(plain, json={"entries": {"api_token": {"value": "hunter2"}}}).status_code == 422
+        both = {"entries": {"pin": {"value": "1"}}}
+        assert [http.patch(url, json=both).status_code for url in (plain, secret)] == [204, 409]
+        commands(config)("variables", "set", "pin", "2", "--secret")
+        assert not kube.get("ConfigMap", "kubedag-variables", namespace).get("data")
+
 
 @contextlib.contextmanager
 def _started(*words):
