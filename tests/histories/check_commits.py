@@ -88,7 +88,10 @@ def _check_may_go_on(story, key):
     upstream = story.states(key, task.upstream)
     # A branch may since have turned an upstream_failed into a skip.
     was_overruled = any(map(story.deciders_against, story.joined(key, task.upstream)))
-    assert may_start(task.rule, upstream) or was_overruled, f"{key} got a pod under {task.rule}, after {upstream}"
+    is_owed = task.role == "teardown"
+    assert may_start(task.rule, upstream) or was_overruled or is_owed, (
+        f"{key} got a pod under {task.rule}, after {upstream}"
+    )
 
 
 def follow_run(story, was, last_request):

@@ -8,9 +8,9 @@ from tests.histories.rules import FINISHED
 
 
 def check_children(parent, stories):
-    """A child goes on only while an instance waits for it, and each instance has one at most."""
+    """Teardowns apart, a child goes on only while an instance waits for it, and each instance has one at most."""
     children = (each for each in stories if each.run.parent_run == parent.run.id)
-    live = Counter(each.run.conf["by"] for each in children if not each.has_ended)
+    live = Counter(each.run.conf["by"] for each in children if not (each.has_ended or each.run.stop))
     for name, count in live.items():
         waiting = [key for key in parent.unfinished() if key[0].rpartition(".")[2] == name]
         waiting = [key for key in waiting if parent.rows[key].state != "none"]

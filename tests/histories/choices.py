@@ -49,7 +49,7 @@ def _mark_task(person, rng):
 
 
 def _clear_options(world, rng, only_failed):
-    if rng.random() < 0.1:  # people often change a Dag just before they clear a run
+    if rng.random() < 0.2:  # people often change a Dag just before they clear a run
         world.edit()
     chances = {"downstream": 0.4, "upstream": 0.15, "latest": 0.5}
     return {option: rng.random() < chance for option, chance in chances.items()} | {"only_failed": only_failed}

@@ -21,7 +21,7 @@ from kubedag.store import tables
 from tests.engine.virtual_time import VirtualLoop
 from tests.histories import check_world
 from tests.histories.choices import repair_something
-from tests.histories.manifests import CHILD, CONSUMER
+from tests.histories.manifests import CHILDREN, CONSUMER
 from tests.histories.reached import reach
 from tests.histories.watched import WatchedWorld
 
@@ -54,8 +54,9 @@ class Histories(RuleBasedStateMachine):
         async def start():
             await world.start(max_pods=rng.choice([3, 256]))
             world.pool("narrow", 1)
-            for name, manifest in {"child": CHILD, "consumer": CONSUMER, "main": world.author.manifest()}.items():
-                world.define(name, manifest)
+            world.define("child", rng.choice(CHILDREN))
+            world.define("consumer", CONSUMER)
+            world.define("main", world.author.manifest())
 
         self._do(rng, start)
 

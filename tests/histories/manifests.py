@@ -4,8 +4,16 @@ import copy
 
 from tests.histories.rules import MAY_START
 
+# Work that does not wait for its setup is its author's own affair.
+_WAITING_RULES = sorted(set(MAY_START) - {"always"})
 HOOK = {"bash": "hook"}
-CHILD = {"tasks": [{"id": "work", "bash": "work"}]}
+_WORK = {"id": "work", "bash": "work"}
+_BRACKET = [
+    {"id": "up", "bash": "work", "role": "setup"},
+    _WORK | {"upstream": ["up"]},
+    {"id": "down", "bash": "work", "role": "teardown", "upstream": ["work"]},
+]
+CHILDREN = [{"tasks": [_WORK]}, {"tasks": [_WORK], "maxActiveRuns": 1}, {"tasks": _BRACKET}]
 CONSUMER = {"assets": ["data"], "tasks": [{"id": "read", "empty": {}}]}
 
 
@@ -36,13 +44,17 @@ class Author:
         rng, manifest = self.rng, copy.deepcopy(manifest)
         level = rng.choice([manifest["tasks"], *(each["tasks"] for each in manifest["tasks"] if "tasks" in each)])
         entry = rng.choice(level)
-        match rng.choice(["add", "add", "add", "drop", "allow", "items"]):
+        match rng.choice(["add", "add", "add", "drop", "allow", "items", "rule", "spread"]):
             case "drop" if level is manifest["tasks"] and level[1:] and "role" not in level[-1]:
                 level.pop()
             case "allow" if "tasks" not in entry:
                 entry["allowFailure"] = not entry.get("allowFailure")
             case "items" if isinstance(entry.get("forEach"), list):
                 entry["forEach"] = self._list()
+            case "rule" if "triggerRule" in entry:
+                entry["triggerRule"] = rng.choice(_WAITING_RULES)
+            case "spread" if level is manifest["tasks"] and entry.get("bash") == "work" and "role" not in entry:
+                entry.setdefault("forEach", self._list())
             case _:
                 level.append(self._task([entry["id"]], is_work=level is not manifest["tasks"]))
         return manifest
@@ -52,6 +64,9 @@ class Author:
         for _ in range(size):
             names = [each["id"] for each in entries]
             upstream = [name for name in names if self.rng.random() < (0.75 if name == names[-1] else 0.2)]
+            members = [f"{each['id']}.{inner['id']}" for each in entries for inner in each.get("tasks", ())]
+            if members and self.rng.random() < 0.3:
+                upstream = [self.rng.choice(members), *upstream[:-1]]
             shapes = [self._plain] * 4 + [self._bracket, self._group] * (2 - depth) + [self._fan] * 2 * (not is_mapped)
             entries += self.rng.choice(shapes)(upstream, depth, is_mapped, is_work)
         return entries
@@ -62,7 +77,8 @@ class Author:
     def _bracket(self, upstream, depth, is_mapped, is_work):
         """A setup, its work and its teardown."""
         number = self._id("")
-        entries = [{"id": f"up{number}", "bash": "work", "role": "setup", "upstream": upstream}]
+        extras = [(0.2, {"retries": 1, "retryDelay": 2}), (0.1, {"allowFailure": True})]
+        entries = [{"id": f"up{number}", "bash": "work", "role": "setup", "upstream": upstream} | self._some_of(extras)]
         for _ in range(self.rng.randint(1, 2)):
             shapes = [self._plain] * 4 + [self._group] * (not depth) + [self._fan] * (not is_mapped)
             entries += self.rng.choice(shapes)([entries[-1]["id"]], depth + 1, is_mapped, True)
@@ -71,7 +87,7 @@ class Author:
         if self._may_leave_setup_out and self.rng.random() < 0.3:  # with two such, the pairs would be a guess
             self._may_leave_setup_out, ends = False, ends[1:]
         teardown = {"id": f"down{number}", "bash": "work", "role": "teardown", "upstream": ends}
-        return [*entries, teardown | self._some_of([(0.2, {"retries": 1, "retryDelay": 2})])]
+        return [*entries, teardown | self._some_of(extras)]
 
     def _group(self, upstream, depth, is_mapped, is_work):
         before, group = [], {"id": self._id("g"), "upstream": upstream}
@@ -92,7 +108,8 @@ class Author:
         if way == "list":
             return [], {"forEach": items}
         source = {"id": self._id("t"), "upstream": upstream}
-        source |= {"bash": "list"} if way == "xcom" else {"bash": "work", "forEach": items}
+        is_one_list = way == "xcom" or (way == "zip" and self.rng.random() < 0.2)  # whose length may not fit
+        source |= {"bash": "list"} if is_one_list else {"bash": "work", "forEach": items}
         for_each = {"zip": [items, {"task": source["id"]}]} if way == "zip" else {"task": source["id"]}
         return [source], {"upstream": [source["id"]], "forEach": for_each}
 
@@ -112,8 +129,7 @@ class Author:
             waits_for_child,
             waits_for_child | {"timeout": 2, "retries": 2, "retryDelay": 1},
         ]
-        # Work that does not wait for its setup is its author's own affair.
-        rules = sorted(set(MAY_START) - ({"always"} if is_work else set()))
+        rules = _WAITING_RULES if is_work else sorted(MAY_START)
         extras = [
             (0.35 * bool(upstream), {"triggerRule": rng.choice(["all_done", "none_failed", *rng.sample(rules, 3)])}),
             (0.15, {"allowFailure": True}),

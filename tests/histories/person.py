@@ -70,7 +70,8 @@ class Person:
             return
         named = _keys(story, preview.runs + preview.held)
         assert asked <= named, f"the preview leaves out {asked - named}"
-        extra = {key for key in named - asked if key in story.results and not dag.tasks[key[0]].role}
+        done = {key for key in story.results if key in named and dag.tasks[key[0]].unit == story.dag.tasks[key[0]].unit}
+        extra = {key for key in done - asked if not dag.tasks[key[0]].role}
         assert not extra, f"nobody asked for {extra} to run again"
         if story.interrupted():
             reach("a stopped run was cleared")
@@ -154,15 +155,16 @@ class Person:
     def _stop(self, state, force):
         self.story.ended_as, self.story.promise = state, None
         if force and not self.story.has_ended:
-            self.story.owed = {}
+            for each in self.world.stories.values():
+                if self.story.run.id in (each.run.id, each.run.parent_run):
+                    each.owed = {}
 
     def _say(self, what):
         self.story.lines.append((now(), f"> {what}"))
 
 
 def _keys(story, planned):
-    indexes = {each.task_id: each.indexes for each in planned}
-    return {key for key in story.keys_of(indexes) if indexes[key[0]] is None or key[1] in indexes[key[0]]}
+    return {key for each in planned for key in story.keys_of([each.task_id]) if key[1] in (each.indexes or [key[1]])}
 
 
 def _asked(story, dag, name, index, options):

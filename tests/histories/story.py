@@ -105,7 +105,8 @@ class Story:
         if isinstance(source, list):
             return source
         if "zip" in source:
-            return [list(each) for each in zip(*map(self.items_from, source["zip"]), strict=False)]
+            parts = map(self.items_from, source["zip"])
+            return [list(each) for each in zip(*parts, strict=not self.dag.has_airflow_rules)]
         key = source["task"], WHOLE
         return (self.results[key].value if key in self.results else self.values_of(key[0])) or []
 
@@ -126,9 +127,9 @@ class Story:
             "rule": lambda: may_skip(task.rule, self.states(key, task.upstream)),
             "setup": lambda: "skipped" in self.states(key, self.dag.setups_for(task.id)),
             "nothing set up": lambda: setup and may_skip("one_success", self.states(key, [setup])),
-            "no items": lambda: task.unit and key[1] == WHOLE and not self.items_from(task.for_each),
             # A mark as failed runs nothing, so what was decided before it stands.
             "marked failure": lambda: any(self.marks.get(other) == "failed" for other in self.above([key])),
+            "no items": lambda: task.unit and key[1] == WHOLE and not self.items_from(task.for_each),
         }
         return next((reason for reason, holds in reasons.items() if holds()), None)
 
