@@ -1,18 +1,16 @@
 """Runs rendered scripts in real shells: a value comes out byte for byte, and nothing in it runs."""
 
 import random
-import shutil
 import subprocess
 
 import pytest
 
 from kubedag.templates.renderer import TemplateError
+from tests.templates.shell_fuzzing import INSTALLED as SHELLS
 from tests.templates.support import render_script
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-# `make test` needs nothing but sh; CI has all three.
-SHELLS = [shell for shell in ("bash", "dash", "busybox sh") if shutil.which(shell.split()[0])] or ["sh"]
 FRAGMENTS = [
     *"'\"`\\$ \t\n\r;&|<>(){}[]*?#~!=,%-/:.\x01\x7f",
     *["$(touch ran)", "`touch ran`", "; touch ran #", "\ntouch ran\n", "a[$(touch ran)]", "'\\''", "\\\n", "\\n"],

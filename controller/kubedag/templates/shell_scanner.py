@@ -4,29 +4,33 @@ The scanner sees the author's code only, with a NUL where each value goes.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from kubedag.templates.script import RefusedValueError, Value
-from kubedag.templates.shell_commands import ASSIGNMENT, DECLARATIONS, Commands, Word
-from kubedag.templates.shell_values import ARITHMETIC, INTEGER, NAME, PLAIN, RESERVED, Values
+from kubedag.templates.shell_commands import check
+from kubedag.templates.shell_syntax import ASSIGNMENT, DECLARATIONS, SLOT, Block, Command, Form, Gap, Tree, Word
+from kubedag.templates.shell_values import ARITHMETIC, INTEGER, NAME, Placeholders, Values
 
-SLOT = "\0"
 _NOTHING = re.compile(r"(?!)")
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)+")
 _REDIRECTION = re.compile(r"[0-9]*(<<<|<<-?|[<>]&|>[>|]|<>|&>>?|[<>](?!\())")
+_OPERATOR = re.compile(r";;&?|;&|&&|\|[|&]?|\([ \t]*\)|[\n;&()]")
 _DELIMITER = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>()'"\\])*""", re.DOTALL)
 _QUOTING = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""", re.DOTALL)
 _ORDINARY = re.compile(r"""[^\s\0\\$`'"(){}\[\];&|<>]+|.""", re.DOTALL)
-_PARAMETER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PARAMETER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*]")
 _BRACED_PARAMETER = re.compile(r"[#!]?[A-Za-z0-9_\0]+|[#!]?[@*#?$!-]?")
 _SUBSCRIPTED = re.compile(r"(\w*)(?=\[.*?\]\+?=)")
+_BRACED_OPERATOR = re.compile(r":?[-=?+]|@[A-Za-z]|[#%/^,]")
+_FORMS = {"=": Form.DEFAULT, ":=": Form.DEFAULT, "@P": Form.INDIRECT, "@Q": Form.ESCAPED, "@E": Form.PART}
+_FORMS |= dict.fromkeys("#%/^,", Form.PART)
 _BACKTICKED = re.compile(r"(?:[^`\\]|\\.)*+", re.DOTALL)
 _SINGLE_QUOTED = re.compile(r"[^']*")
 _ANSI_QUOTED = re.compile(r"(?:[^'\\]|\\.)*+", re.DOTALL)
 _LINE = re.compile(r"[^\n]*")
 _CONTINUED_LINE = re.compile(r"(?:[^\n\\]|\\.?)*+", re.DOTALL)
-_BEFORE_A_COMMAND = (RESERVED - {"for", "select", "case", "in", "function"}) | {"!", "{", "}"}
 
 
 def assemble(parts: Sequence[str | Value]) -> str:
@@ -35,9 +39,8 @@ def assemble(parts: Sequence[str | Value]) -> str:
     if SLOT not in code:
         return code
     values = Values([part for part in parts if isinstance(part, Value)])
-    commands = Commands(values)
-    script = _Scanner(code, values, commands).script()
-    commands.finish()
+    script, block = _Scanner(code, values).script()
+    check(block, values, _read)
     if script.startswith("#!") and SLOT in code.partition("\n")[0]:
         first = next(part for part in parts if isinstance(part, Value))
         raise RefusedValueError(first, "a value cannot stay text in a shebang. If it is trusted code, add `| raw`")
@@ -45,28 +48,40 @@ def assemble(parts: Sequence[str | Value]) -> str:
     return script[:start] + values.assignments() + script[start:]
 
 
+def _read(code: str) -> Block:
+    """The commands in text that the script hands to a shell."""
+    return _Scanner(code, Placeholders(code.count(SLOT))).script()[1]
+
+
 class _Heredoc(NamedTuple):
     delimiter: str
     quoted: bool
     strips_tabs: bool
     place: int  # of the delimiter in the output
-    command: list[Word]
+    text: Word
 
 
 class _Scanner:
-    def __init__(self, code: str, values: Values, commands: Commands) -> None:
-        self._code, self._values, self._commands = code, values, commands
+    def __init__(self, code: str, values: Values) -> None:
+        self._code, self._values = code, values
         self._at = 0
         self._out: list[str] = []
-        self._substituted: set[int] = set()  # values inside command substitutions
+        self._parts: list[str | Gap] = []  # of the word that is being read
 
-    def script(self) -> str:
-        self._command_list(nested=False)
+    def script(self) -> tuple[str, Block]:
+        block = self._command_list(nested=False)
+        return "".join(self._out), block
+
+    def document(self, text: Word) -> str:
+        with self._reading(text):
+            self._double_quoted(closing="")
         return "".join(self._out)
 
-    def document(self) -> str:
-        self._double_quoted(closing="")
-        return "".join(self._out)
+    @contextmanager
+    def _reading(self, word: Word) -> Iterator[Word]:
+        outer, self._parts, start = self._parts, word.parts, self._at
+        yield word
+        self._parts, word.source = outer, self._code[start : self._at]
 
     def _peek(self, ahead: int = 0) -> str:
         return self._code[self._at + ahead : self._at + ahead + 1]
@@ -88,65 +103,65 @@ class _Scanner:
     def _fill(self, text: str, spell: Callable[[], str]) -> None:
         self._replace(len(text), re.sub(SLOT, lambda _: spell(), text))
 
-    def _command_list(self, nested: bool) -> None:
-        words: list[Word] = []
-        opened: list[str] = []  # "(" and "case", whose patterns end in a lone ")"
+    def _ordinary(self) -> None:
+        text = self._match(_ORDINARY)
+        self._parts.append(text)
+        self._copy(len(text))
+
+    def _slot(self, quoted: bool) -> None:
+        """Add the value that is taken next to the word."""
+        self._parts.append(Gap(Form.WHOLE, quoted, slot=self._values.taken))
+
+    def _verbatim(self, text: str) -> None:
+        """Add quoted text to the word, with the values that are taken next."""
+        for index, piece in enumerate(text.split(SLOT)):
+            if index:
+                self._parts.append(Gap(Form.WHOLE, quoted=True, slot=self._values.taken + index - 1))
+            if piece:
+                self._parts.append(piece)
+
+    def _command_list(self, nested: bool) -> Block:
+        tree = Tree()
         heredocs: list[_Heredoc] = []
         while char := self._peek():
-            first = words[0].source if words else ""
-            in_test = first == "[[" and words[-1].source != "]]"
+            words = tree.command.words
+            in_test = tree.first == "[[" and words[-1].source != "]]"
             if blanks := self._match(_BLANKS):
                 self._copy(len(blanks))
             elif char == "#" and not (in_test and self._code[self._at - 1] in "(|"):
                 self._fill(self._match(_LINE), self._values.comment)
-            elif in_test and char in "()<>&|":
+            elif in_test and char in "()<>&|" and not self._sees("<(", ">("):
                 self._copy()
             elif redirection := _REDIRECTION.match(self._code, self._at):
                 self._copy(len(redirection[0]))
-                self._redirection(redirection[1], words, heredocs)
+                self._redirection(redirection[1], tree.command, heredocs)
             elif self._sees("(("):
-                self._arithmetic("(", ")")
-            elif char in "\n;&|()":
-                if char == ")" and nested and not opened:
+                with self._reading(Word()) as word:
+                    self._arithmetic("(", ")")
+                tree.word(word)
+            elif operator := self._match(_OPERATOR):
+                if operator == ")" and nested and not tree.awaits_parenthesis:
                     break
-                self._copy()
-                if char == "(":
-                    opened.append(char)
-                elif char == ")" and opened[-1:] == ["("]:
-                    opened.pop()
-                elif char == "\n":
-                    while heredocs:
-                        self._heredoc(heredocs.pop(0))
-                if not (char == "\n" and (in_test or first == "case")):
-                    self._commands.check(words)
-                    words = []
+                self._copy(len(operator))
+                while operator == "\n" and heredocs:
+                    self._heredoc(heredocs.pop(0))
+                if not (operator == "\n" and in_test):
+                    tree.operator("".join(operator.split()) or operator)
             else:
-                starts_command = not words or all(ASSIGNMENT.match(word.source) for word in words)
-                word = self._word(starts_command, starts_command or first in DECLARATIONS, in_test)
-                if not words and word.source == "esac" and opened[-1:] == ["case"]:
-                    opened.pop()
-                elif first == "case" and len(words) == 2:
-                    opened.append("case")
-                    words = []
-                elif first == "function" and word.source == "{":
-                    words = []
-                elif words or word.source not in _BEFORE_A_COMMAND:
-                    words.append(word)
-        self._commands.check(words)
+                starts_command = all(ASSIGNMENT.match(word.source) for word in words)
+                tree.word(self._word(starts_command, starts_command or tree.first in DECLARATIONS, in_test))
+        return tree.block
 
-    def _redirection(self, operator: str, command: list[Word], heredocs: list[_Heredoc]) -> None:
+    def _redirection(self, operator: str, command: Command, heredocs: list[_Heredoc]) -> None:
         self._copy(len(self._match(_BLANKS)))
         if operator in ("<<", "<<-"):
             written = self._match(_DELIMITER)
             delimiter = _QUOTING.sub(lambda found: found[1] or found[2] or found[3] or "", written)
-            heredocs.append(_Heredoc(delimiter, delimiter != written, operator == "<<-", len(self._out), command))
+            heredocs.append(_Heredoc(delimiter, delimiter != written, operator == "<<-", len(self._out), Word()))
+            command.redirections.append(("<<", heredocs[-1].text))
             self._fill(written, lambda: self._values.only(_NOTHING, "in the delimiter of a here-document"))
-            return
-        target = self._word()
-        if operator == "<<<":
-            self._commands.check_input(command, target.values)
-        elif operator == ">&":  # bash expands this word twice
-            self._values.require(target.values, PLAIN, "after >&")
+        else:
+            command.redirections.append(("<<" if operator == "<<<" else operator, self._word()))
 
     def _heredoc(self, heredoc: _Heredoc) -> None:
         start = self._at
@@ -156,38 +171,46 @@ class _Scanner:
                 break
             self._at += len(line) + 1
         body, ending = self._code[start : self._at], self._match(_LINE)
-        first = self._values.taken
         self._values.delimiters.append(heredoc.delimiter)
         if heredoc.quoted and self._values.all_plain(body.count(SLOT)):
+            with self._reading(heredoc.text):
+                self._verbatim(body)
             body = re.sub(SLOT, lambda _: self._values.double_quoted(), body)
-        elif SLOT in body or not heredoc.quoted:
+        else:
             if heredoc.quoted:
                 # Variables expand only in an unquoted document, so make it one that reads the same.
                 body = re.sub(r"[\\$`]", r"\\\g<0>", body)
                 delimiter = heredoc.delimiter if NAME.fullmatch(heredoc.delimiter) else "KUBEDAG_END_OF_DOCUMENT"
                 self._out[heredoc.place] = self._values.delimiters[-1] = delimiter
                 ending = ending.removesuffix(heredoc.delimiter) + delimiter if self._peek() else ""
-            body = _Scanner(body, self._values, self._commands).document()
+            body = _Scanner(body, self._values).document(heredoc.text)
         self._values.delimiters.pop()
-        self._commands.check_input(heredoc.command, range(first, self._values.taken))
         self._replace(len(self._match(_LINE)), body + ending)
         self._copy()
 
     def _word(self, starts_command: bool = False, may_assign: bool = False, in_test: bool = False) -> Word:
-        start, first = self._at, self._values.taken
+        with self._reading(Word()) as word:
+            self._unquoted(starts_command, may_assign, in_test)
+        return word
+
+    def _unquoted(self, starts_command: bool, may_assign: bool, in_test: bool) -> None:
+        start = self._at
         in_braces = False
         if may_assign and (name := _SUBSCRIPTED.match(self._code, start)) and name[1]:
+            self._parts.append(name[1] + "[")
             self._copy(len(name[1]))
             self._arithmetic("[", "]")
+            self._parts.append("]")
         while char := self._peek():
-            if self._sees("<(", ">(") and not in_test:
-                self._substitution()
+            if self._sees("<(", ">("):
+                self._substitution(Form.READER if char == "<" else Form.WRITER, quoted=True)
             elif char == "(" and ASSIGNMENT.fullmatch(self._code, start, self._at):
                 self._array()
             elif char in " \t\n;&|()<>":
                 break
             elif char == SLOT:
                 previous, following = self._code[self._at - 1 : self._at], self._peek(1)
+                self._slot(quoted=False)
                 spelled = self._values.bare(
                     in_braces=in_braces,
                     in_test=in_test,
@@ -200,11 +223,11 @@ class _Scanner:
                 self._replace(1, "")  # it would only quote the value's first character
             elif not self._quotation() and not self._expansion(quoted=False):
                 in_braces |= char == "{"
-                self._copy(len(self._match(_ORDINARY)))
-        values = range(first, self._values.taken)
-        return Word(self._code[start : self._at], values, [i for i in values if i not in self._substituted])
+                self._ordinary()
 
     def _array(self) -> None:
+        elements = Gap(Form.WHOLE, quoted=True)
+        self._parts.append(elements)
         self._copy()
         while (char := self._peek()) and char != ")":
             start = self._at
@@ -213,17 +236,20 @@ class _Scanner:
                 continue
             if char == "[" and _SUBSCRIPTED.match(self._code, start):
                 self._arithmetic("[", "]")
-            self._word()
+            element = self._word()
             if self._at == start:
                 self._copy()
+            else:
+                elements.operands.append(element)
         self._copy()
 
     def _quotation(self) -> bool:
-        if self._sees('"'):
-            self._copy()
+        if self._sees('"', '$"'):
+            self._copy(1 + self._sees("$"))
             self._double_quoted(closing='"')
         elif self._sees("'"):
             self._copy()
+            self._verbatim(self._match(_SINGLE_QUOTED))
             self._fill(self._match(_SINGLE_QUOTED), self._values.single_quoted)
         elif self._sees("$'"):
             self._copy(2)
@@ -235,6 +261,7 @@ class _Scanner:
 
     def _ansi_quoted(self) -> None:
         text = self._match(_ANSI_QUOTED)
+        self._verbatim(re.sub(r"\\([nt'\"\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text))
         if "\\" not in text:
             self._fill(text, self._values.single_quoted)
             return
@@ -247,11 +274,12 @@ class _Scanner:
     def _double_quoted(self, closing: str) -> None:
         while (char := self._peek()) and char != closing:
             if char == SLOT:
+                self._slot(quoted=True)
                 self._replace(1, self._values.double_quoted())
-            elif not self._expansion(quoted=True):
-                self._copy(len(self._match(_ORDINARY)))
+            elif not self._expansion(quoted=True, escapable="$`\\" + closing):
+                self._ordinary()
 
-    def _expansion(self, quoted: bool) -> bool:
+    def _expansion(self, quoted: bool, escapable: str = '$`\\"') -> bool:
         """Read what begins with a backslash, a backtick or a dollar sign, if that comes next."""
         char, following = self._peek(), self._peek(1)
         if char not in "\\`$":
@@ -259,77 +287,92 @@ class _Scanner:
         if char == "`":
             self._backticks(quoted)
         elif following == SLOT:
+            self._parts.append(char)
             self._replace(1, "\\" + char)
-        elif char == "\\" or following == "$":
+        elif char == "\\":
+            if following != "\n":
+                self._parts.append(char + following if quoted and following not in escapable else following)
+            self._copy(2)
+        elif following in ("$", "#", "?", "!"):
+            self._parts.append(Gap(Form.LENGTH, quoted))
             self._copy(2)
         elif self._sees("$((", "$["):
             self._copy()
             self._arithmetic(following, ")" if following == "(" else "]")
         elif following == "(":
-            self._substitution()
+            self._substitution(Form.OUTPUT, quoted)
         elif following == "{":
             self._braces(quoted)
         else:
             self._copy()
             name = self._match(_PARAMETER)
+            self._parts.append(Gap(Form.WHOLE, quoted, variable=name) if name else "$")
             self._replace(len(name), "{" + name + "}" if name and self._peek(len(name)) == SLOT else name)
         return True
 
-    def _substitution(self) -> None:
-        first = self._values.taken
+    def _substitution(self, form: Form, quoted: bool) -> None:
         self._copy(2)
-        self._command_list(nested=True)
+        self._parts.append(Gap(form, quoted, body=self._command_list(nested=True)))
         self._copy()
-        self._substituted.update(range(first, self._values.taken))
 
     def _backticks(self, quoted: bool) -> None:
         self._copy()
-        text = inner = self._match(_BACKTICKED)
-        if SLOT in text:
-            first = self._values.taken
-            unescaped = {"\\\\": "\\", "\\`": "`", "\\$": "$", "\\\n": "", '\\"': '"' if quoted else '\\"'}
-            inner = re.sub(r"(?s)\\.", lambda found: unescaped.get(found[0], found[0]), text)
-            inner = re.sub(r"[\\`]", r"\\\g<0>", _Scanner(inner, self._values, self._commands).script())
-            self._substituted.update(range(first, self._values.taken))
-        self._replace(len(text), inner)
+        text = self._match(_BACKTICKED)
+        unescaped = {"\\\\": "\\", "\\`": "`", "\\$": "$", "\\\n": "", '\\"': '"' if quoted else '\\"'}
+        inner = re.sub(r"(?s)\\.", lambda found: unescaped.get(found[0], found[0]), text)
+        inner, body = _Scanner(inner, self._values).script()
+        self._parts.append(Gap(Form.OUTPUT, quoted, body=body))
+        self._replace(len(text), re.sub(r"[\\`]", r"\\\g<0>", inner) if SLOT in text else text)
         self._copy()
 
     def _braces(self, quoted: bool) -> None:
         self._copy(2)
-        self._fill(self._match(_BRACED_PARAMETER), lambda: self._values.only(NAME, "as the name of a shell variable"))
-        if self._sees("["):
-            self._arithmetic("[", "]")
-        if self._sees(":") and not self._sees(":-", ":=", ":?", ":+"):
-            self._arithmetic(":", "}")
-            return
-        is_pattern = self._sees("#", "%", "/", "^", ",")
+        written, start = self._match(_BRACED_PARAMETER), len(self._out)
+        self._fill(written, lambda: self._values.only(NAME, "as the name of a shell variable"))
+        gap = Gap(Form.WHOLE, quoted, variable=self._out[start].lstrip("#!"))
+        self._parts.append(gap)
+        lists_keys = self._sees("[@]", "[*]", "@}", "*}")
+        with self._reading(Word()) as operand:
+            if self._sees("["):
+                self._arithmetic("[", "]")
+            operator = self._match(_BRACED_OPERATOR)
+            if not operator and self._sees(":"):
+                gap.form = Form.PART
+                self._arithmetic(":", "}")
+            else:
+                gap.form = _FORMS.get(operator, Form.WHOLE)
+                self._copy(len(operator))
+                self._operand(quoted, is_pattern=gap.form is Form.PART)
+        gap.operands.append(operand)
+        if written.startswith("#"):
+            gap.form = Form.LENGTH
+        elif written.startswith("!") and not lists_keys:
+            gap.form = Form.INDIRECT
+
+    def _operand(self, quoted: bool, is_pattern: bool) -> None:
         while (char := self._peek()) and char != "}":
             if char == SLOT:
+                self._slot(quoted)
                 self._replace(1, self._values.operand())
-            elif quoted and not is_pattern and char == "'":
-                self._copy()  # an ordinary character here
+            elif quoted and not is_pattern and self._sees("'", "$'"):
+                self._ordinary()  # not a quote here
             elif not self._quotation() and not self._expansion(quoted):
-                self._copy(len(self._match(_ORDINARY)))
+                self._ordinary()
         self._copy()
 
     def _arithmetic(self, opening: str, closing: str) -> None:
-        first, depth = self._values.taken, 1
+        depth = 1
         self._copy()
-        while depth and (char := self._peek()):
-            start = self._at
-            if char == SLOT:
-                number = self._values.only(INTEGER, ARITHMETIC)
-                joins = number.startswith("-") and self._code[start - 1] in ":-"  # into :- or --
-                self._replace(1, " " + number if joins else number)
-            elif self._sees("$(", "`", "${", "\\") and self._expansion(quoted=True):
-                if self._code.startswith("${", start):
-                    self._commands.note_arithmetic(self._code[start : self._at])
-            elif self._sees("$" + SLOT):
-                self._replace(2, self._values.only(_NOTHING, "after $ in shell arithmetic"))
-            else:
-                depth += (char == opening != ":") - (char == closing)
-                self._copy(len(self._match(_ORDINARY)))
-                self._commands.note_arithmetic(self._code[start : self._at])
-        inside = range(first, self._values.taken)
-        self._values.require([index for index in inside if index not in self._substituted], INTEGER, ARITHMETIC)
-        self._values.require_no_subscript(inside)
+        with self._reading(Word()) as expression:
+            while depth and (char := self._peek()):
+                if char == SLOT:
+                    self._slot(quoted=True)
+                    number = self._values.only(INTEGER, ARITHMETIC)
+                    joins = number.startswith("-") and self._code[self._at - 1] in ":-"  # into :- or --
+                    self._replace(1, " " + number if joins else number)
+                elif self._sees("$" + SLOT):
+                    self._replace(2, self._values.only(_NOTHING, "after $ in shell arithmetic"))
+                elif not self._expansion(quoted=True):
+                    depth += (char == opening != ":") - (char == closing)
+                    self._ordinary()
+        self._parts.append(Gap(Form.ARITHMETIC, quoted=True, operands=[expression]))

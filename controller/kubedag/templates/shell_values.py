@@ -6,7 +6,7 @@ context the text may come out wrong, but it does not run.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kubedag.templates.script import RefusedValueError, Value
 
@@ -16,7 +16,6 @@ PLAIN = re.compile(r"[\w@%+=:,./ -]*")  # means nothing inside any quotes
 _WORD = re.compile(r"[\w@%+=:,./-]+")  # means nothing outside them either
 _TEST_WORD = re.compile(r"-[0-9]+|[\w/][\w/:-]*")  # in [[ ]], neither an operator nor a regular expression
 _OPERAND = re.compile(r"[\w.:-]+")
-_NO_SUBSCRIPT = re.compile(r"[^\[]*")
 RESERVED = frozenset(
     {"if", "then", "elif", "else", "fi", "for", "select", "in", "while", "until", "do", "done", "case", "esac"}
     | {"function", "time", "coproc"}
@@ -74,17 +73,16 @@ class Values:
     def all_plain(self, count: int) -> bool:
         return all(self._fits(value.text, PLAIN) for value in self._values[self.taken : self.taken + count])
 
-    def require(self, indexes: Sequence[int], pattern: re.Pattern[str], where: str) -> None:
+    def text(self, index: int) -> str:
+        return self._values[index].text
+
+    def require(self, indexes: Iterable[int], pattern: re.Pattern[str], where: str) -> None:
         for value in (self._values[index] for index in indexes):
             if not pattern.fullmatch(value.text):
                 shown = repr(value.text[:40]) + ("..." if len(value.text) > 40 else "")
                 raise RefusedValueError(
                     value, f"the value {shown} cannot stay text {where}. If it is trusted code, add `| raw`"
                 )
-
-    def require_no_subscript(self, indexes: Sequence[int]) -> None:
-        """For values that may reach arithmetic indirectly: there bash runs the command in `a[$(command)]`."""
-        self.require(indexes, _NO_SUBSCRIPT, "where it reaches shell arithmetic")
 
     def _take(self) -> str:
         self.taken += 1
@@ -99,3 +97,13 @@ class Values:
     def _reference(self, text: str) -> str:
         # With `?`, a function that is exported to another shell fails instead of seeing an empty string.
         return "${" + self._variables.setdefault(text, f"_kubedag_{len(self._variables) + 1}") + "?}"
+
+
+class Placeholders(Values):
+    """Fills the slots of a text that is only read, and not written out."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__([Value("0", None)] * count)
+
+    def require(self, indexes: Iterable[int], pattern: re.Pattern[str], where: str) -> None:
+        pass
