@@ -119,6 +119,14 @@ _PRINTS = [
 ]
 _EVALUATIONS = [
     *[
+        'bash:q=$(printf %q E); ssh host "echo $q"',
+        'bash:printf -v q %q E; eval "x=$q true"',
+        'bash:q=$(printf %q a); q=E; eval "echo $q"',
+        'bash:q=$(printf %q E); ssh host sh -c "$q"',
+        'bash:q=$(printf %q E); eval "echo \\\\$q"',
+        "bash:q=$(printf %q E); eval \"echo '$q'\"",
+        'bash:q=$(printf %q E); eval "echo ${q#?}"',
+        'bash:q=$(printf %q E); eval "n=$q"; : $((n))',
         "echo $((E))",
         "n=E; echo $((n + 1))",
         "n=E; m=n; : $(($m))",

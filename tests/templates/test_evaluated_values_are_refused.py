@@ -143,6 +143,8 @@ def test_a_value_cannot_assign_through_arithmetic():
         "cat > config.json <<END\n<V>\nEND\n./bin/load config.json; bash check.sh config.json",
         'mode=batch; dir=.; tool $mode $dir <V>; "$dir/run" <V>',
         "ls ~/.ssh <V> .",
+        'q=$(printf %q <V>); ssh db "ls $q"',
+        'printf -v q "%q " <V> <V>; ssh db "ls $q"',
     ],
 )
 def test_an_ordinary_script_takes_any_ordinary_value(script):

@@ -5,14 +5,13 @@ Quoting does not help there, so a value that could do more than be text is refus
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubedag.templates import shell_programs as programs
 from kubedag.templates.shell_flow import Flow, Node, Use, file, head, variables_in
 from kubedag.templates.shell_syntax import ASSIGNMENT, SLOT, Block, Command, Form, Gap, Word
 from kubedag.templates.shell_values import Values
-from kubedag.templates.shell_variables import Scope, Variables
+from kubedag.templates.shell_variables import Names, Scope, Variables
 
 _AS_CODE = (
     "where it reaches {}, which runs text as shell code. Keep it out of that code, as in "
@@ -25,23 +24,13 @@ _OUTPUT = "the output of the whole script"
 
 def check(block: Block, values: Values, read: Callable[[str], Block]) -> None:
     """Raise if a value may not stay text. `read` scans the text that the script hands to a shell."""
-    names = _Names()
+    names = Names()
     while True:  # a name may be used above its definition
         known = names.count()
         flow = _Commands(values, read, names).follow(block)
         if names.count() == known:
             flow.enforce(values)
             return
-
-
-@dataclass
-class _Names:
-    functions: set[str] = field(default_factory=set)
-    runners: dict[str, str] = field(default_factory=dict)  # aliases, and "$x" for a variable that holds "ssh host"
-    arrays: set[str] = field(default_factory=set)
-
-    def count(self) -> int:
-        return len(self.functions) + len(self.runners) + len(self.arrays)
 
 
 class _Stage(NamedTuple):
@@ -61,10 +50,10 @@ class _Suspect(NamedTuple):
 
 
 class _Commands:
-    def __init__(self, values: Values, read: Callable[[str], Block], names: _Names) -> None:
+    def __init__(self, values: Values, read: Callable[[str], Block], names: Names) -> None:
         self._read, self._names = read, names
         self._flow = Flow()
-        self._variables = Variables(self._flow, values, names.runners, names.arrays)
+        self._variables = Variables(self._flow, values, names)
         self._unread: dict[Word, Scope] = {}  # the author's text that would mean something as code
         self._suspects: list[_Suspect] = []
         self._programs: list[Word] = []  # names of programs that come from a variable
@@ -281,10 +270,11 @@ class _Commands:
         for word in words:
             self._unread.pop(word, None)
         block = self._read(text)
+        keeps_backslashes = "`" not in text and "\\" + SLOT not in text
         uses = dict.fromkeys(range(len(origins)), Use.CODE)  # some slots are in no word, as in a comment
         for command, gap in _slots(block):
             assert gap.slot is not None
-            if not gap.quoted and "`" not in text and _is_escaped(origins[gap.slot]):
+            if not gap.quoted and keeps_backslashes and self._variables.is_escaped(origins[gap.slot]):
                 uses[gap.slot] = Use.ESCAPED_CODE
             elif gap.quoted or (command.words and command.words[0].source == "echo"):  # echo joins the words again
                 uses[gap.slot] = Use.QUOTED_CODE
@@ -323,10 +313,3 @@ def _slots(block: Block) -> Iterator[tuple[Command, Gap]]:
                 yield from _slots(gap.body)
                 if gap.slot is not None:
                     yield command, gap
-
-
-def _is_escaped(gap: Gap) -> bool:
-    """Whether it is `${x@Q}` or `$(printf %q ...)`."""
-    if gap.form is Form.OUTPUT and len(gap.body) == 1 and len(gap.body[0]) == 1:
-        return [word.text.strip() for word in gap.body[0][0].words[:2]] == ["printf", "%q"]
-    return gap.form is Form.ESCAPED

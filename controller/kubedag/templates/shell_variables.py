@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubedag.templates.shell_flow import Flow, Node, Use, file, head, variable, variables_in
@@ -22,6 +23,20 @@ _ANY_VARIABLE = "any variable"
 _AS_NAME = "as the name of a shell variable"
 
 
+@dataclass
+class Names:
+    """What a script makes of its names, anywhere in it."""
+
+    functions: set[str] = field(default_factory=set)
+    runners: dict[str, str] = field(default_factory=dict)  # aliases, and "$x" for a variable that holds "ssh host"
+    arrays: set[str] = field(default_factory=set)
+    escaped: set[str] = field(default_factory=set)  # variables that get the output of `printf %q`
+    unescaped: set[str] = field(default_factory=set)  # and those that get anything else
+
+    def count(self) -> int:
+        return len(self.functions) + len(self.runners) + len(self.arrays) + len(self.escaped)
+
+
 class Scope(NamedTuple):
     function: Hashable  # whose arguments $1 and $@ are
     stdin: Node
@@ -33,8 +48,8 @@ class Scope(NamedTuple):
 
 
 class Variables:
-    def __init__(self, flow: Flow, values: Values, runners: dict[str, str], arrays: set[str]) -> None:
-        self._flow, self._values, self._runners, self._arrays = flow, values, runners, arrays
+    def __init__(self, flow: Flow, values: Values, names: Names) -> None:
+        self._flow, self._values, self._known = flow, values, names
         self._shifts: Counter[Hashable] = Counter()  # so far, in each function
         flow.use(Use.ARITHMETIC, map(variable, _INTEGERS), _REACHES_ARITHMETIC)
         for name in _PROMPTS:
@@ -51,12 +66,18 @@ class Variables:
             return "$" + gap.variable
         return self._values.text(gap.slot) if scope.origins is None else "$" + scope.origins[gap.slot].variable
 
+    def is_escaped(self, gap: Gap) -> bool:
+        """Whether it is `${x@Q}`, `$(printf %q ...)`, or a variable that only ever holds those."""
+        if gap.form is Form.WHOLE and not any(operand.parts for operand in gap.operands):
+            return gap.variable in self._known.escaped and gap.variable not in self._known.unescaped
+        return _escapes(gap)
+
     def runner_in(self, word: Word) -> str | None:
         """The shell or the like that the word gives through a variable, a default or `$(which sh)`."""
         for gap in word.gaps:
             if gap.form is Form.OUTPUT and (found := _LOOKUP.search(word.source)) and RUNNER.fullmatch(found[1]):
                 return found[1]
-            if name := self._runners.get("$" + gap.variable) or self._runner_among(gap.operands):
+            if name := self._known.runners.get("$" + gap.variable) or self._runner_among(gap.operands):
                 return name
         rest = word.text.replace(SLOT, "")  # as in ${prefix}ssh
         return rest if "/" not in rest and any(gap.variable for gap in word.gaps) and counts_anywhere(rest) else None
@@ -136,8 +157,10 @@ class Variables:
                 self._arithmetic(word, scope)
         elif name in ("for", "select") and arguments:
             self._assign(self.spell(arguments[0], scope), arguments[2:], scope)
-            self._flow.derive(variable(arguments[0].text), [] if arguments[1:] else [scope.arguments])
-            self._flow.derive(variable("REPLY"), [scope.stdin] if name == "select" else [])
+            if not arguments[1:]:
+                self._receive(arguments[0].text, [scope.arguments])
+            if name == "select":
+                self._receive("REPLY", [scope.stdin])
         elif name == "set":
             given = [word for word in arguments if word.text != "--"]
             self.call(scope.function, given, scope, first=1 + self._shifts[scope.function])
@@ -164,17 +187,18 @@ class Variables:
         self._join(text)
         name = found[1] if SLOT not in found[1] else re.split(r"[\[+=]", self.spell(word, scope))[0]
         if "[" in found[0] or word.source.startswith("(", found.end()):
-            self._arrays.add(name)
+            self._known.arrays.add(name)
         self._assign(name, [text], scope)
         self._flow.derive(variable(name), [word])
-        if name in self._arrays:  # its keys can be read back
+        if name in self._known.arrays:  # its keys can be read back
             keys = (gap.operands[0] for gap in word.gaps if gap.form is Form.ARITHMETIC)
             self._flow.derive(variable(name), keys)
         self._note_runner(name, self.runner_in(word))
         return name, text
 
     def _assign(self, name: str, words: Sequence[Word], scope: Scope) -> None:
-        target = self._target(name)
+        escaped = all(word.text == SLOT and _escapes(word.gaps[0]) for word in words if word.parts)
+        target = self._target(name, escaped) if any(word.parts for word in words) else variable(name)
         self._flow.copy(target, words)
         self._flow.copy(head(target), map(head, words))
         for word in words:
@@ -184,18 +208,19 @@ class Variables:
                 self._flow.derive(file(path), [file("$" + name)])
 
     def _note_runner(self, name: str, runner: str | None) -> None:
-        if runner and not counts_anywhere(self._runners.get("$" + name, "")):
-            self._runners["$" + name] = runner
+        if runner and not counts_anywhere(self._known.runners.get("$" + name, "")):
+            self._known.runners["$" + name] = runner
 
-    def _target(self, name: str) -> Node:
+    def _target(self, name: str, escaped: bool) -> Node:
+        (self._known.escaped if escaped else self._known.unescaped).add(name.partition("[")[0])
         target = variable(name.partition("[")[0])
         self._flow.derive(_ANY_VARIABLE, [target])
         if "$" in name.partition("[")[0]:  # it may be any variable, such as PS4
             self._flow.use(Use.EXPANDED, [target], "in a variable whose name the script computes")
         return target
 
-    def _receive(self, name: str, sources: Sequence[Node]) -> None:
-        target = self._target(name)
+    def _receive(self, name: str, sources: Sequence[Node], escaped: bool = False) -> None:
+        target = self._target(name, escaped)
         self._flow.derive(target, sources)
         self._flow.copy(head(target), sources)
 
@@ -213,7 +238,7 @@ class Variables:
             if hides_options:
                 self._flow.use(Use.EXPANDED, [variable(name)], "in a declaration whose options are in a variable")
             if set(options) & set("aA"):
-                self._arrays.add(name)
+                self._known.arrays.add(name)
             if "i" in options:
                 self._arithmetic(text, scope)
                 self._flow.use(Use.ARITHMETIC, [variable(name)], _REACHES_ARITHMETIC)
@@ -222,7 +247,7 @@ class Variables:
                 self._flow.use(Use.EXPANDED, [] if assignment else [variable(name)], _AS_NAME)
                 self._flow.derive(variable(name), [_ANY_VARIABLE] if text.gaps else [variable(text.text)])
                 self._receive(self.spell(text, scope), [variable(name)])
-            if (name in self._arrays or name in _ARRAYS) and not re.match(r"[\w\0]+\+?=\(", word.source):
+            if (name in self._known.arrays or name in _ARRAYS) and not re.match(r"[\w\0]+\+?=\(", word.source):
                 # bash parses the text again if it looks like (a b c).
                 self._flow.use(Use.QUOTED_CODE, [text], f"in a declaration of the array {name}")
 
@@ -235,14 +260,15 @@ class Variables:
         for name in (*(self.spell(word, scope) for word in names), "REPLY" if command == "read" else "MAPFILE"):
             self._receive(name, [scope.stdin])
             if command != "read" or any(re.fullmatch(r"-\w*a", option) for option in before):
-                self._arrays.add(name)
+                self._known.arrays.add(name)
 
     def _printf(self, arguments: list[Word], scope: Scope) -> None:
         first = self.spell(arguments[0], scope) if arguments else ""
         if first.startswith("-v"):
             word = arguments[0] if first != "-v" or len(arguments) == 1 else arguments[1]
             self._names([word], scope)
-            self._receive(self.spell(word, scope).removeprefix("-v"), arguments[1:])
+            escaped = [each.text.strip() for each in arguments[:3:2]] == ["-v", "%q"]
+            self._receive(self.spell(word, scope).removeprefix("-v"), arguments[1:], escaped)
         elif first.startswith("$") and (arguments[1:] or arguments[0].splits):  # it may turn out to be -v
             self._flow.use(Use.EXPANDED, arguments[:1], "where printf may take it for the name of a variable")
 
@@ -276,3 +302,9 @@ class Variables:
     def _require(self, word: Word, scope: Scope, pattern: re.Pattern[str], where: str) -> None:
         if scope.origins is None:
             self._values.require([gap.slot for gap in word.all_gaps() if gap.slot is not None], pattern, where)
+
+
+def _escapes(gap: Gap) -> bool:
+    if gap.form is Form.OUTPUT and len(gap.body) == 1 and len(gap.body[0]) == 1:
+        return [word.text.strip() for word in gap.body[0][0].words[:2]] == ["printf", "%q"]
+    return gap.form is Form.ESCAPED
