@@ -25,7 +25,7 @@ CONTEXT = {
 
 async def lookup(name, arguments):
     if name == "variable_get":
-        return {"bucket": "lake", "settings": '{"depth": 3}'}.get(arguments["key"])
+        return {"bucket": "lake", "api_token": "made-up", "settings": '{"depth": 3}'}.get(arguments["key"])
     if name == "task_states":
         return [
             {"task_id": "extract", "map_index": -1, "state": "failed"},

@@ -115,6 +115,7 @@ async def test_only_one_json_expression_can_be_evaluated(renderer, template):
         ("{{ [nope] }}", '"nope" is undefined'),
         ("{{ ti.xcom_pul() }}", 'Did you mean "xcom_pull"?'),
         ("{{ conn.db.host }}", "`connections`"),
+        ("{{ var.value.get('api_token', '') }}", "is named like a secret"),
         ("{{ var.value.nope }}", 'no Variable "nope"'),
         ("{{ var.json.bucket }}", '"bucket" is not JSON'),
         ("{{ ti.xcom_pull('ghost') }}", 'title: no task "ghost"'),

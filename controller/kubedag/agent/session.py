@@ -30,6 +30,7 @@ class Session(Client):
 
     def __init__(self, job: Job, api: Api, folder: Folder, secrets: Secrets, code: str | None, masker: Masker) -> None:
         self.job = job
+        self.traits = KINDS[job["kind"]]
         self.spec = job["spec"]
         self.context = job["context"]
         self.api = api
@@ -111,7 +112,7 @@ class Session(Client):
 
     def _gap(self, default: Any) -> Any:
         """The Airflow runner's default only tells it that there is no XCom at all, and must not reach the operator."""
-        return None if KINDS[self.job["kind"]].runs_in_airflow else default
+        return None if self.traits.runs_in_airflow else default
 
     def finish(
         self,

@@ -11,6 +11,7 @@ from kubedag.protocol.client import Client
 from kubedag.protocol.context import RunContext
 from kubedag.protocol.dates import NEIGHBOURS
 from kubedag.protocol.record import Record
+from kubedag.protocol.sensitive import is_sensitive
 from kubedag.templates.dates import fact_of
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.strict import Missing, Unknown, guard
@@ -87,6 +88,9 @@ class _Variables:
         if text is None:
             hint = f'no Variable "{key}". Templates see plain Variables only; a task gets secrets by `secretVariables`'
             return Missing(hint=hint) if default is _NO_DEFAULT else default
+        if is_sensitive(str(key)):
+            advice = "Keep it as a secret Variable and name it in `secretVariables`, or give it another name"
+            raise TemplateError(f'the Variable "{key}" is named like a secret, and templates see none. {advice}')
         try:
             return json.loads(text) if self._kind == "json" else text
         except ValueError as error:

@@ -41,7 +41,7 @@ class _Log:
 
 def run_attempt(session: Session) -> None:
     supervisor = task_runner.SUPERVISOR_COMMS = SdkRequests(session)
-    if session.job["kind"] == "operator":
+    if not session.traits.is_from_airflow_file:
         task = _operator(session)
     else:
         supervisor.xcoms.dag = dag = _load_dag(session)

@@ -42,7 +42,7 @@ def instance_of(session: Session, task: Any, **resumption: Any) -> Any:
     return Instance.model_construct(
         id=uuid.uuid5(uuid.NAMESPACE_URL, session.job["attempt"]),
         dag_version_id=uuid.UUID(int=0),
-        task_id=told["task_id"] if session.job["kind"] == "operator" else task.task_id,
+        task_id=told["task_id"] if not session.traits.is_from_airflow_file else task.task_id,
         **{key: told[key] for key in ("dag_id", "run_id", "try_number", "max_tries", "map_index")},
         task=task,
         state=TaskInstanceState(state),
@@ -62,7 +62,7 @@ def _session() -> Session:
 
 def _zone(session: Session) -> str:
     """Airflow's files see UTC, and a manifest sees its Dag's time zone."""
-    return session.context["timezone"] if session.job["kind"] == "operator" else "UTC"
+    return session.context["timezone"] if not session.traits.is_from_airflow_file else "UTC"
 
 
 class Run(DagRun):
@@ -149,7 +149,7 @@ class Instance(task_runner.RuntimeTaskInstance):
         context = super().get_template_context()
         if is_new and current.dialect < 3:
             context.update(_old_keys(context))
-        if is_new and _session().job["kind"] == "operator" and "item" in _session().context:
+        if is_new and not _session().traits.is_from_airflow_file and "item" in _session().context:
             context["item"] = _session().context["item"]
         return context
 
@@ -166,7 +166,7 @@ class Instance(task_runner.RuntimeTaskInstance):
     ) -> Any:
         """Before Airflow 3, no task id meant any task, and a mapped task always gave a list."""
         key, where = key or "return_value", {"run_id": run_id, "default": default}
-        if _session().job["kind"] == "operator":
+        if not _session().traits.is_from_airflow_file:
             indexes = map_indexes if is_arg_set(map_indexes) else None
             return _pull_by_engine(task_ids, dag_id, key, include_prior_dates, map_indexes=indexes, **where)
         has_indexes = is_arg_set(map_indexes) and map_indexes is not None

@@ -25,7 +25,7 @@ class Xcoms:
         self._all_once = cache(self._all)  # a lazy sequence asks for its items one by one
         serialize = XCom.serialize_value
         # A manifest's other tasks read an `operator` task's XComs, so those are plain JSON.
-        convert = _as_plain if session.job["kind"] == "operator" else _without_numpy
+        convert = _as_plain if not session.traits.is_from_airflow_file else _without_numpy
         XCom.serialize_value = staticmethod(lambda value, **where: serialize(convert(value), **where))
 
     def SetXCom(self, msg: Any) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from airflow.sdk import Connection, Variable
-from airflow.sdk._shared.secrets_masker import should_hide_value_for_key
 from airflow.sdk.exceptions import AirflowNotFoundException, ErrorType
 from airflow.sdk.execution_time import context, task_runner
 from airflow.sdk.execution_time.comms import ErrorResponse, VariableResult
@@ -19,6 +18,7 @@ from kubedag.airflow.library.secrets import parsed, secrets_in
 from kubedag.airflow.readings import GOOGLE_CREDENTIALS, PLACEHOLDER, Reading, Variation, some
 from kubedag.airflow.translate.guesses import environment, guesses
 from kubedag.airflow.translate.placeholders import Extra, Placeholder, Placeholders
+from kubedag.protocol.sensitive import is_sensitive
 
 _SHORTEST = 4  # anything shorter turns up in innocent text
 
@@ -171,7 +171,7 @@ def _passing(parse: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_secret_name(name: str) -> bool:
-    return name.startswith("AIRFLOW_CONN_") or bool(should_hide_value_for_key(name))
+    return name.startswith("AIRFLOW_CONN_") or is_sensitive(name)
 
 
 def _strings(value: object) -> Iterator[str]:

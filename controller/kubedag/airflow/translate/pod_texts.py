@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from airflow.sdk._shared.secrets_masker import should_hide_value_for_key
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from kubedag.airflow.translate.scope import Scope, Untranslatable
 from kubedag.protocol.dates import DATE_FORMATS, DATES
+from kubedag.protocol.sensitive import is_sensitive
 from kubedag.resources.values import Json
 
 TEMPLATE = re.compile(r"\{[{%]")
@@ -21,9 +21,9 @@ def variable_of(scope: Scope, task: Any, variable: Json) -> Json:
         return variable
     known = scope.lookups.reading.variables | scope.lookups.placeholders
     for key, value in known.items():
-        if variable["value"] == value and should_hide_value_for_key(key):
+        if variable["value"] == value and is_sensitive(key):
             return _from_secret(scope, task, variable["name"], key)
-    if (match := _WHOLE_VARIABLE.fullmatch(variable["value"])) and should_hide_value_for_key(key := _key(match)):
+    if (match := _WHOLE_VARIABLE.fullmatch(variable["value"])) and is_sensitive(key := _key(match)):
         return _from_secret(scope, task, variable["name"], key)
     return variable | {"value": template_of(scope, task, variable["value"])}
 
@@ -48,7 +48,7 @@ def templates_in(scope: Scope, task: Any, value: Any) -> Any:
 def template_of(scope: Scope, task: Any, text: str) -> str:
     """The same template, for the controller to render."""
     for key, placeholder in scope.lookups.placeholders.items():
-        if not should_hide_value_for_key(key):
+        if not is_sensitive(key):
             text = re.sub(
                 rf"{re.escape(placeholder)}(?![-\w])", f"{{{{ var.value[{key!r}] }}}}".replace("\\", r"\\"), text
             )
@@ -58,7 +58,7 @@ def template_of(scope: Scope, task: Any, text: str) -> str:
         names = {node.name for node in Environment().parse(text).find_all(nodes.Name)}
     except TemplateSyntaxError as error:
         raise Untranslatable(f"a template of its does not parse ({error.message})") from None
-    if secret := next((key for key in map(_key, _VARIABLE.finditer(text)) if should_hide_value_for_key(key)), None):
+    if secret := next((key for key in map(_key, _VARIABLE.finditer(text)) if is_sensitive(key)), None):
         raise Untranslatable(f'it uses the secret Variable "{secret}" other than as the whole of an env var')
     dag = scope.dag
     has_all_params = scope.params(task.params).keys() == task.params.keys()
