@@ -67,6 +67,8 @@ def test_no_generated_ordinary_script_refuses_an_ordinary_value():
         'a=<V>; b="ls $a"; eval "$b"',
         "cat > job <<END\nls <V>\nEND\nchmod +x job; ./job",
         "n=$(echo <V>); m=n; echo $((m))",
+        "echo ls <V> > job; chmod 755 job; never-seen ./job",
+        "$SUDO watch ls <V>",
         "PS4=<V>",
         "x=<V>; [ $x = a ]",
     ],
@@ -88,6 +90,7 @@ def test_a_value_that_would_be_evaluated_is_refused(script):
         ("ssh db sh -c \"'rm <V>'\"", False),
         ("x=\"'<V>'\"; eval \"y='$x' load\"", False),
         ("x=<V>; $x", False),
+        ("alias go=\"sh -c 'DAY=<V> load'\"", False),
     ],
 )
 def test_code_takes_a_space_only_where_it_separates_nothing(script, stays_one_word):

@@ -18,6 +18,7 @@ _AS_CODE = (
     """`sh -c 'echo "$1"' - VALUE` or `ssh HOST "echo $(printf %q VALUE)"`"""
 )
 _AS_PROGRAM = "where the script runs it as a command"
+_EXECUTABLE = re.compile(r"[ugoa]*[+=][rw]*x[rw]*|0?[57][05][05]")
 _INPUT = "the input of the whole script"
 _OUTPUT = "the output of the whole script"
 
@@ -179,7 +180,12 @@ class _Commands:
             for target in texts[program + 1 :] if name == "tee" else texts[-1:]:
                 self._flow.derive(file(target), [scope.stdin, *map(file, texts[program + 1 :])])
         if name == "alias":
-            self._names.runners.update((text.partition("=")[0], "an alias") for text in texts[program + 1 :])
+            for definition in command.words[program + 1 :]:
+                alias = definition.text.partition("=")[0]
+                self._names.runners[alias] = "an alias"
+                self._code([definition.after(len(alias) + 1)], scope, _AS_CODE.format("alias"))
+        if name == "chmod" and any(map(_EXECUTABLE.fullmatch, texts)):  # whatever wraps it, it is meant to be run
+            self._flow.use(Use.CODE, map(file, texts[program + 1 :]), "in a file that the script makes executable")
         for index, text in enumerate(texts):
             if text in self._names.functions:
                 self._variables.call(text, command.words[index + 1 :], scope)

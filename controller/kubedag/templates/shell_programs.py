@@ -28,7 +28,7 @@ EVALUATOR = re.compile(rf"(?:{_EVERYDAY}|{_BUILTINS})\Z")
 RUNNER = re.compile(rf"(?:\S*/)?(?:{_ANYWHERE}|{_EVERYDAY})")
 _RUNNER_ANYWHERE = re.compile(rf"(?:--[\w-]+=)?(?:\S*/)?({_ANYWHERE})")
 _WRAPPERS = frozenset({"command", "builtin", "exec", "sudo", "doas", "env", "nohup", "nice", "ionice", "timeout"})
-_WRAPPERS |= {"time", "setsid", "stdbuf", "xargs", "busybox"}
+_WRAPPERS |= {"time", "setsid", "stdbuf", "xargs", "busybox", "$SUDO"}
 _TAKES_OPERAND = re.compile(r"-[ugsI]|--user|--group|--signal")
 _SSH_TAKES_OPERAND = re.compile(r"-[A-Za-z]*[BbcDEeFIiJLlmOoPpQRSWw]")
 _SHELL_OPTION = re.compile(r"[-+][abefhklmnptuvxBCEHPTcoO]+|--(?:login|noprofile|norc|posix|verbose)")
