@@ -40,7 +40,9 @@ def test_a_cron_dag_starts_by_itself(user):
 
 def test_a_failed_task_shows_in_status_events_and_metrics(user, controller):
     cleanup = {**NOTHING, "upstream": ["bad"], "triggerRule": "all_done"}
-    user.apply(dag("masked", {"id": "bad", "bash": "exit 3"}, cleanup), dag_run("masked", "masked"))
+    user.apply(
+        dag("masked", {"id": "bad", "bash": "exit 3", "allowFailure": True}, cleanup), dag_run("masked", "masked")
+    )
     user.apply(dag("plain", {"id": "bad", "bash": "exit 3"}), dag_run("plain", "plain"))
     masked, plain = user.finished("masked"), user.finished("plain")
     assert (masked["state"], masked["failedTasks"]) == ("success", 1)
