@@ -74,7 +74,7 @@ def _check_may_start(story, was, key):
         work = story.states(key, story.dag.work_of(setup))
         assert may_start("all_done", work), f"the teardown {key} started before its work had ended"
     elif indirect := set(setups) - task.upstream:
-        assert may_start("all_success", story.states(key, indirect)), f"{key} started without its setup"
+        assert story.states(key, indirect) == {"success"}, f"{key} started without its setup"
     for other in story.deciders_against(key):
         is_awaited = other[0] in task.upstream and task.rule not in EAGER
         assert not is_awaited and was.rows.get(other) != story.rows[other], f"{other} had ruled out {key}"

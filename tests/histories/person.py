@@ -179,6 +179,9 @@ def _asked(story, dag, name, index, options):
         failed = {key for key, row in story.rows.items() if row.state in FAILURES}
         failed |= story.interrupted() if story.run.state == "failed" else set()
         asked = failed & (asked | view.below(asked) if options["downstream"] else asked)
+    # Old items and new ones do not mix, so a forEach that was edited runs again as a whole.
+    edited = {id for id, _ in asked if id in story.dag.tasks and dag.tasks[id].for_each != story.dag.tasks[id].for_each}
+    asked |= view.keys_of({id for id in dag.tasks if any(dag.are_peers(id, other) for other in edited)})
     if options["upstream"]:
         asked |= view.above(asked)
     if options["downstream"]:

@@ -125,7 +125,7 @@ class Story:
             "soft fail": lambda: pod and pod.plan != "succeed" and task.fields.get("sensor", {}).get("softFail"),
             "decision": lambda: self.deciders_against(key),
             "rule": lambda: may_skip(task.rule, self.states(key, task.upstream)),
-            "setup": lambda: "skipped" in self.states(key, self.dag.setups_for(task.id)),
+            "setup": lambda: {"skipped", "allowed"} & self.states(key, self.dag.setups_for(task.id)),
             "nothing set up": lambda: setup and may_skip("one_success", self.states(key, [setup])),
             # A mark as failed runs nothing, so what was decided before it stands.
             "marked failure": lambda: any(self.marks.get(other) == "failed" for other in self.above([key])),
