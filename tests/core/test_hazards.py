@@ -1,7 +1,7 @@
 import pytest
 
-from kubedag.core.graph import Graph
-from kubedag.core.hazards import hidden_failures, skipped_joins
+from kubedag.core.graph import Graph, Mapped
+from kubedag.core.hazards import hidden_failures, skipped_joins, skipped_summaries
 
 JOIN = "none_failed_min_one_success"
 DIAMOND = {"start": [], "pick": ["start"], "a": ["pick"], "a2": ["a"], "b": ["pick"], "join": ["a2", "b"]}
@@ -60,3 +60,10 @@ def test_a_teardown_absorbs_nothing():
 
 def test_a_failure_that_a_short_circuit_would_overwrite_is_reported():
     assert list(warnings({"gate": [], "fetch": [], "side": ["fetch"], "load": ["gate", "side"]})) == ["side"]
+
+
+@pytest.mark.parametrize(("rule", "warned"), [("all_success", ["sum"]), ("none_failed", [])])
+def test_a_summary_that_one_short_circuited_item_would_skip_is_named(rule, warned):
+    mappings = dict.fromkeys(["gate", "load"], Mapped("each"))
+    graph = Graph({"gate": [], "load": ["gate"], "sum": ["load"]}, {"sum": rule}, mappings=mappings)
+    assert [hazard.task_id for hazard in skipped_summaries(graph, {"gate"})] == warned

@@ -178,3 +178,31 @@ async def test_only_the_failed_instances_are_marked_and_the_run_ends_once(world)
         ("g.b", [1]),
     ]
     assert [pod.task_id for pod in world.cluster.ledger[5:]] == ["g.b", ":onSuccess:1"]
+
+
+@scenario
+async def test_marking_a_group_lets_the_teardown_that_it_owes_run(world):
+    inside = task("up", role="setup"), task("a", "sleep=100", ["up"]), task("down", upstream=["a"], role="teardown")
+    world.apply(group(*inside))
+    run = await world.trigger()
+    await asyncio.sleep(10)
+    await world.engine.mark(run, "g", "success", 1)
+    await asyncio.sleep(10)
+    assert [pod.map_index for pod in world.cluster.ran("g.down")] == [1]
+
+
+@scenario
+async def test_an_item_pulls_from_the_run_that_it_has_triggered(world):
+    world.apply(task("load"), name="child")
+    world.apply(group({"id": "go", "trigger": {"dag": "child", "wait": True}}, task("use", "sleep=100", ["go"])))
+    await world.trigger()
+    await asyncio.sleep(10)
+    [own] = (pod.name for pod in world.cluster.ran("load") if pod.run.name == world.xcom(1, "g.go")[1])
+    assert await pull_as(world, "g.use", 1, task_ids="load", dag_id="child") == own
+
+
+@scenario
+async def test_a_short_circuit_cannot_be_allowed_to_fail(world):
+    world.apply(group(task("gate", shortCircuit=True), allowFailure=True))
+    await world.engine.settled()
+    assert "every path" in world.seen.dags["d"].problem

@@ -212,3 +212,33 @@ async def test_marking_a_for_each_updates_no_asset(world):
     await world.engine.mark(run, "a", "success")
     await world.idle()
     assert (world.run_row(run).state, world.rows("runs", dag="consumer")) == ("success", [])
+
+
+@scenario
+async def test_no_task_runs_ahead_of_one_that_the_latest_version_puts_before_it(world):
+    run = await world.run(task("a"), task("load", upstream=["a"]), task("z", "fail=1", ["load"]))
+    world.apply(task("a"), task("new", upstream=["a"]), task("load", upstream=["new"]), task("z", upstream=["load"]))
+    await world.engine.clear(run, None, only_failed=True, latest=True)
+    await world.idle()
+    assert [pod.task_id for pod in world.cluster.ledger[3:]] == ["new", "load", "z"]
+
+
+async def test_a_for_each_whose_params_were_edited_does_not_run_again_on_the_old_items(world):
+    """On the real clock, since templates are rendered by another process."""
+    await world.start()
+    each = task("a", "sleep=0 fail_on=jp", forEach="{{ params.regions }}")
+    run = await world.run(each, params={"regions": ["kr", "jp"]})
+    world.apply(each, params={"regions": ["kr", "japan", "de"]})
+    await world.engine.clear(run, None, only_failed=True, latest=True)
+    await world.idle()
+    await world.engine.close()
+    assert world.xcom(run, "a") == ["kr", "japan", "de"]
+
+
+@scenario
+async def test_a_preview_names_the_work_that_a_clear_leaves_as_it_is(world):
+    work = task("stage", upstream=["up"]), task("export", upstream=["stage"]), task("tell", upstream=["export"])
+    run = await world.run(task("up", role="setup"), *work, task("down", upstream=["export"], role="teardown"))
+    earlier, later = (await world.engine.clear(run, ["export"], dry_run=True)).notes
+    assert "but stage will not" in earlier and later.startswith("tell will not run again")
+    assert (await world.engine.clear(run, ["export"], upstream=True, downstream=True, dry_run=True)).notes == []

@@ -47,6 +47,12 @@ async def test_a_new_workspace_does_not_pass_for_the_one_that_is_gone(world):
 
 
 @scenario
+async def test_upstream_brings_back_all_the_files_that_the_tasks_downstream_need(world):
+    run = await world.run(task("a"), task("b"), task("z", upstream=["a", "b"]), workspace={})
+    assert await world.would_clear(run, ["a"], downstream=True, upstream=True) == ["a", "b", "z"]
+
+
+@scenario
 async def test_a_claim_that_runs_share_is_never_lost(world):
     run = await world.run(task("a"), task("z", upstream=["a"]), workspace={"claim": "data"})
     assert await world.would_clear(run, ["z"]) == ["z"]

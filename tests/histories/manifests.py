@@ -47,7 +47,7 @@ class Author:
         match rng.choice(["add", "add", "add", "drop", "allow", "items", "rule", "spread"]):
             case "drop" if level is manifest["tasks"] and level[1:] and "role" not in level[-1]:
                 level.pop()
-            case "allow" if "tasks" not in entry:
+            case "allow" if "tasks" not in entry and not _decides(entry):
                 entry["allowFailure"] = not entry.get("allowFailure")
             case "items" if isinstance(entry.get("forEach"), list):
                 entry["forEach"] = self._list()
@@ -136,7 +136,8 @@ class Author:
             (0.2, {"retries": 1, "retryDelay": rng.choice([0, 5])}),
             (0.1, {"onFailure": HOOK}),
         ]
-        return {"id": id, "upstream": upstream} | self._some_of(extras) | rng.choice(kinds)
+        task = {"id": id, "upstream": upstream} | self._some_of(extras) | rng.choice(kinds)
+        return task | {"allowFailure": False} if _decides(task) else task
 
     def _list(self):
         return [self._id("item") for _ in range(self.rng.choice([0, 1, 2, 2, 2, 3, 3, 3]))]
@@ -147,3 +148,7 @@ class Author:
     def _id(self, kind):
         self._count += 1
         return f"{kind}{self._count}"
+
+
+def _decides(task):
+    return "branch" in task or "shortCircuit" in task

@@ -35,6 +35,23 @@ def hidden_failures(graph: Graph, short_circuits: Sequence[str], allowed: Collec
     ]
 
 
+def skipped_summaries(graph: Graph, short_circuits: Collection[str]) -> Iterator[Hazard]:
+    """The tasks after a forEach group that a short circuit skips if it ends just one item."""
+    gate_of: dict[str, str] = {}
+    for task in graph.order if short_circuits else ():
+        for parent in graph.upstream[task]:
+            if graph.are_peers(task, parent) and (gate := parent if parent in short_circuits else gate_of.get(parent)):
+                gate_of[task] = gate
+        outside = (parent for parent in graph.upstream[task] if not graph.are_peers(task, parent))
+        gate = next((gate_of[parent] for parent in outside if parent in gate_of), None)
+        if gate and graph.rules[task] in _SKIPPED_BY_ANY:
+            yield Hazard(
+                task,
+                f'"{task}" ({graph.rules[task]}) is skipped if the short circuit "{gate}" is false for even one item. '
+                "Set triggerRule: none_failed",
+            )
+
+
 def _failure_carriers(graph: Graph) -> dict[str, list[str]]:
     """For each task whose failure fails the run, the children that carry the failure towards a leaf."""
     carriers: dict[str, list[str]] = {}

@@ -20,6 +20,7 @@ class ClearRequest:
     upstream: bool = False
     only_failed: bool = False
     has_run_failed: bool = False  # what its stop skipped then counts as failed
+    also: Selection = field(default_factory=dict)  # further ones, to which the options above do not apply
     fresh: Collection[str] | None = None  # on a move to another version: the tasks that it adds or reshapes
     with_new_items: Collection[str] = ()  # and those whose forEach it changes, which cannot run again in part
 
@@ -57,6 +58,10 @@ def plan_clear(run: Snapshot, request: ClearRequest) -> Plan:
     if request.downstream:  # what follows a task that runs again, whatever its state
         chosen = union(chosen, run.downstream_of(chosen))
     asked = union(chosen, run.all_of(request.fresh or ()))
+    if request.fresh:  # nothing may run ahead of a new task before it, so what lies between them runs too
+        after_new = run.downstream_of(run.all_of(request.fresh))
+        asked = union(asked, without(after_new, without(after_new, run.upstream_of(chosen))))
+    asked = union(asked, request.also)
     wanted = union(asked, run.where(lambda each: each.cause is Cause.STOP))
     wanted = union(wanted, _failed_setups(run, wanted))
     if request.fresh is None:

@@ -80,3 +80,8 @@ def without(selection: Selection, other: Selection) -> Selection:
 
 def label(task_id: str, index: int) -> str:
     return task_id if index == WHOLE else f"{task_id}[{index}]"
+
+
+def names_in(selection: Selection, most: int = 5) -> str:
+    found = [label(*key) for key in sorted(keys(selection))]
+    return ", ".join(found[:most]) + (f" and {len(found) - most:,} more" if len(found) > most else "")

@@ -1,6 +1,6 @@
 """What stopping a run does to its tasks: all that is unfinished ends, but for the teardowns that are owed."""
 
-from kubedag.core.snapshot import WHOLE, Instance, Key, Selection, Snapshot, keys, without
+from kubedag.core.snapshot import WHOLE, Instance, Key, Selection, Snapshot, keys, selection_of, without
 from kubedag.core.states import FINISHED, Cause, RunState, TaskState
 
 
@@ -15,6 +15,12 @@ def plan_stop(run: Snapshot, ending: RunState, force: bool) -> dict[Key, Instanc
     if force or not run.graph.teardowns:
         return plan
     return {key: plan[key] for key in keys(without(unfinished, _owed(run, plan)))}
+
+
+def owed_teardowns(run: Snapshot, ending: RunState = RunState.FAILED) -> Selection:
+    """Those that a stop would spare."""
+    unfinished = run.where(lambda each: each.state not in FINISHED)
+    return without(unfinished, selection_of(plan_stop(run, ending, force=False)))
 
 
 def _owed(run: Snapshot, plan: dict[Key, Instance]) -> Selection:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
-from kubedag.core.hazards import hidden_failures, skipped_joins
+from kubedag.core.hazards import hidden_failures, skipped_joins, skipped_summaries
 from kubedag.core.setups import TooManyPairs
 from kubedag.core.spec import graph_of
 from kubedag.project.ambiguity import ambiguous_values
@@ -75,7 +75,8 @@ def _check_pulls(manifest: Manifest, spec: DagSpec) -> Iterator[Problem]:
 def _find_hazards(spec: DagSpec) -> Iterator[Problem]:
     tasks, entries = spec.resolved_tasks, spec.outline.by_id
     branches = {task.id for task in tasks if task.branch}
-    if not branches and not spec.has_airflow_rules:
+    gates = [task.id for task in tasks if task.short_circuit]
+    if not (branches or gates or spec.has_airflow_rules):
         return
 
     def choice(branch: str, child: str) -> str:
@@ -84,8 +85,8 @@ def _find_hazards(spec: DagSpec) -> Iterator[Problem]:
 
     graph = graph_of(spec)
     found = list(skipped_joins(graph, branches, choice, spec.has_airflow_rules))
+    found += skipped_summaries(graph, set(gates))
     if spec.has_airflow_rules:
-        gates = [task.id for task in tasks if task.short_circuit]
         found += hidden_failures(graph, gates, {task.id for task in tasks if task.allow_failure})
     for hazard in found:
         yield Problem(entries[hazard.task_id].at, hazard.message, "Hazard", True)

@@ -120,6 +120,9 @@ def _no_image(at: FieldPath) -> Problem:
 def _check_decision(task: Task, at: FieldPath) -> Iterator[Problem]:
     if task.branch and task.short_circuit:
         yield Problem(at, "a task cannot be both a branch and a short circuit. Keep one", "InvalidCombination")
+    elif task.allow_failure:
+        message = "cannot have allowFailure, or its failure would let every path run. Set allowFailure: false on it"
+        yield Problem(at, message, "InvalidCombination")
     elif not task.traits.can_decide:
         message = f"decides by the task's result, and `{task.kind}` has none. Use bash or python"
         yield Problem(at, message, "InvalidCombination")

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 
 from kubedag.core.states import Role, RunType
 from kubedag.store.tables import archives, attempts, runs, tasks, variables, versions, xcoms
+from kubedag.store.xcoms import Item
 
 Stored = Row[*tuple[Any, ...]]
 
@@ -51,7 +52,13 @@ def previous_run(connection: Connection, namespace: str, dag: str, date: datetim
 
 
 def runs_related(
-    connection: Connection, namespace: str, dag: str, run: int, parent: int | None, triggers: Sequence[str]
+    connection: Connection,
+    namespace: str,
+    dag: str,
+    run: int,
+    parent: int | None,
+    triggers: Sequence[str],
+    item: Item | None,
 ) -> Sequence[Stored]:
     """The Dag's run that is `parent`, or else up to two that these tasks of `run` have as their results."""
     own = {"namespace": namespace, "dag": dag}
@@ -59,6 +66,8 @@ def runs_related(
     if parent and (found := connection.execute(query.where(runs.c.id == parent), own).all()):
         return found
     results = select(xcoms.c.value).filter_by(run=run, key="return_value").where(xcoms.c.task_id.in_(triggers))
+    if item:
+        results = results.where(xcoms.c.task_id.not_in(item.task_ids) | (xcoms.c.map_index == item.map_index))
     names = [orjson.loads(value) for value in connection.scalars(results.limit(_MOST_CHILDREN))]
     return connection.execute(query.where(runs.c.name.in_(names)).limit(2), own).all()
 

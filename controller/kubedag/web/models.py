@@ -343,6 +343,8 @@ class Outcome(Answer):
     """Exactly what runs if every task succeeds."""
     held: list[Planned]
     """Asked for, but skipped or upstream_failed again by the tasks before them."""
+    notes: list[str]
+    """What the repair leaves as it is, where that may be a surprise."""
 
 
 class ClearedRun(Outcome):

@@ -77,6 +77,8 @@ def clear(
     if not (wait and output is Output.JSON) or dry_run:
         show(output, answer["runs"], "RUN,LOGICAL DATE,TASKS", map(_cleared_row, answer["runs"]), "Nothing to clear.")
     _note_held(answer["runs"] + answer["unchanged"])
+    for text in list(dict.fromkeys(text for each in answer["runs"] for text in each["notes"]))[:10]:
+        note(text)
     if answer["runs"] and must_ask:
         typer.confirm(f"Run {_extent(answer['runs'])} again?", abort=True, err=True)
         answer = _repair(api, path, body)
@@ -119,6 +121,8 @@ def mark(
     report(output, {"run": run["name"], "task": named.task, "state": state} | preview, text)
     if preview["will_run"]:
         note(f"{extent(preview['will_run'])} {'would' if dry_run else 'will'} then run: {names(preview['will_run'])}.")
+    for text in preview["notes"]:
+        note(text)
     if not (named.task or dry_run):
         _note_teardowns(api.get(run_path(api, run)))
 

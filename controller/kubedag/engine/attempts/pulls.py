@@ -39,7 +39,9 @@ async def pull_for(task: TaskInstance, pull: Pull, reader: Reader) -> bytes:
     if pull.dag == own.dag and not task.spec.traits.is_from_airflow_file:
         names = [_full_id(own.pinned, name, asking) for name in names]
     if pull.dag != own.dag or pull.run_id not in (None, own.run_id, own.name):
-        if (found := await _other_run(own, pull, reader, is_strict)) is None:
+        if (
+            found := await _other_run(own, pull, _item_of(own.pinned, asking, task.map_index), reader, is_strict)
+        ) is None:
             return fallback
         source = found
     if is_strict and not pull.include_prior_dates:
@@ -80,7 +82,7 @@ def _item_of(version: Version, asking: str, map_index: int) -> xcoms.Item | None
     return xcoms.Item(version.graph.members[mapped.unit], map_index) if mapped and is_in_group else None
 
 
-async def _other_run(own: Run, pull: Pull, reader: Reader, is_strict: bool) -> int | None:
+async def _other_run(own: Run, pull: Pull, item: xcoms.Item | None, reader: Reader, is_strict: bool) -> int | None:
     """With no run_id: the run that triggered this one, or the one that this one triggered, or that of the same date."""
     where = (own.namespace, pull.dag)
     if pull.run_id:
@@ -95,7 +97,9 @@ async def _other_run(own: Run, pull: Pull, reader: Reader, is_strict: bool) -> i
         found = []
         if not own.pinned.spec.has_airflow_rules:
             triggers = [each.id for each in own.pinned.tasks.values() if each.trigger]
-            found = await reader.read_for(own.namespace, lookups.runs_related, *where, own.id, own.parent_run, triggers)
+            found = await reader.read_for(
+                own.namespace, lookups.runs_related, *where, own.id, own.parent_run, triggers, item
+            )
         if found[1:]:
             raise LookupError(
                 f'this run has triggered several runs of Dag "{pull.dag}". Give run_id, which the trigger task returns'

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from kubedag.core.repairs import ClearRequest, Plan, plan_clear, plan_mark
-from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys
+from kubedag.core.repairs import ClearRequest, Plan, plan_mark
+from kubedag.core.snapshot import WHOLE, Selection, Snapshot, keys, union, without
 from kubedag.core.states import ENDED, Cause, RunState, TaskState
-from kubedag.engine.commands.previews import Preview, check_is_safe, preview_of, preview_of_stop
-from kubedag.engine.commands.resets import Resets, plan_move, snapshot_under
+from kubedag.core.stops import owed_teardowns
+from kubedag.engine.commands.previews import Preview, check_is_safe, preview_of, preview_of_stop, with_lost_files
+from kubedag.engine.commands.resets import Resets, plan_under, snapshot_under
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.loop import Loop
 from kubedag.engine.ports.runtime import Refused, Runtime
@@ -72,11 +73,10 @@ class Repairs:
                 only_failed=only_failed,
                 has_run_failed=run.state == RunState.FAILED,
             )
-            plan = (
-                plan_clear(snapshot, request)
-                if version.hash == run.version
-                else plan_move(run, version, snapshot, request)
-            )
+            plan = plan_under(run, version, snapshot, request)
+            while upstream and (lost := with_lost_files(plan, snapshot, run, version)):
+                request = replace(request, also=union(request.also, lost))
+                plan = plan_under(run, version, snapshot, request)
             preview = preview_of(plan, snapshot, version)
             if plan.runs and not force:
                 check_is_safe(plan, snapshot, run, version)
@@ -118,6 +118,8 @@ class Repairs:
             _check_can_run(run, version)
             snapshot = snapshot_under(run, version)
             named = _select(run, snapshot, version, [task_id], map_index)
+            if task_id not in version.tasks:  # the teardowns that a group owes run all the same
+                named = without(named, owed_teardowns(snapshot))
             if only_failed:
                 named = snapshot.where(lambda each: each.state == TaskState.FAILED, named)
             plan = plan_mark(snapshot, named, TaskState(state), is_stopping=run.stop is not None)
@@ -201,6 +203,8 @@ def _select(
         task_ids += outline.tasks_in(found)
     if map_index is None or map_index == WHOLE:
         return snapshot.all_of(task_ids)
+    if names is None:
+        raise NotFound(f"name the task or the group that has an instance {map_index}")
     if missing := next((task_id for task_id in task_ids if map_index not in snapshot.tasks[task_id]), None):
         raise NotFound(f'task "{missing}" has no instance {map_index}')
     return {task_id: {map_index} for task_id in task_ids}

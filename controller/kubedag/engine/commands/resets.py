@@ -11,6 +11,7 @@ from kubedag.engine.runs.halting import Halting
 from kubedag.engine.state.records import NO_ITEM, Run, TaskInstance
 from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
 from kubedag.engine.state.versions import Version
+from kubedag.resources.check_graph import for_each_parts
 from kubedag.store import deletions
 from kubedag.store.journal import Journal
 
@@ -29,13 +30,13 @@ def snapshot_under(run: Run, version: Version) -> Snapshot:
     return Snapshot(version.graph, tasks)
 
 
-def plan_move(run: Run, version: Version, snapshot: Snapshot, request: ClearRequest) -> Plan:
-    """A clear that also moves the run to another version. `snapshot` is under that one."""
+def plan_under(run: Run, version: Version, snapshot: Snapshot, request: ClearRequest) -> Plan:
+    """A clear, which may also move the run to another version. `snapshot` is under that one."""
+    if version.hash == run.version:
+        return plan_clear(snapshot, request)
     old, fresh = run.pinned, _fresh(run, version)
     edited = {
-        task_id
-        for task_id in version.tasks.keys() - fresh
-        if version.tasks[task_id].for_each != old.tasks[task_id].for_each
+        each for each in version.graph.mappings.keys() - fresh if _items_of(version, each) != _items_of(old, each)
     }
     plan = plan_clear(snapshot, replace(request, fresh=fresh, with_new_items=edited))
     if not run.tasks or old.problem:
@@ -48,6 +49,13 @@ def plan_move(run: Run, version: Version, snapshot: Snapshot, request: ClearRequ
         if ends and (setup in fresh or not version.graph.teardowns_of.get(setup))
     )
     return replace(plan, abandoned_setups=union(plan.abandoned_setups, abandoned_setups(before, before.all_of(parted))))
+
+
+def _items_of(version: Version, task_id: str) -> object:
+    """All of the manifest that its items depend on. A template may read the params."""
+    task = version.tasks[task_id]
+    has_template = any(isinstance(part, str) for part, _ in for_each_parts(task.for_each, ()))
+    return task.for_each, has_template and version.spec.params | task.params
 
 
 def _fresh(run: Run, version: Version) -> set[str]:

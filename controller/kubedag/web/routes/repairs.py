@@ -97,7 +97,7 @@ def _refusal_of_range(refused: list[tuple[Json, Conflict]], total: int, is_dry_r
 
 
 def _outcome(preview: Preview) -> Json:
-    return {"will_run": preview.runs, "held": preview.held}
+    return {"will_run": preview.runs, "held": preview.held, "notes": preview.notes}
 
 
 async def _chosen_runs(context: RequestContext, dag: Dag, body: Clear) -> list[Json]:

@@ -18,12 +18,13 @@ const whole = (runs) => extent(runs.flatMap((each) => each.will_run));
 
 function plan({ runs, unchanged }) {
   const all = [...runs, ...unchanged];
-  const item = ({ run, will_run, held }) =>
+  const item = ({ run, will_run, held, notes }) =>
     h(
       "li",
       h("div.line", mark(run.state), time(run.logical_date), h("span.muted.clip", run.name)),
       will_run.length > 0 && chips(will_run),
       held.length > 0 && h("div.held", h("small", "Still held back by the tasks before them:"), chips(held)),
+      notes.map((text) => h("div.held", h("small", text))),
     );
   const nothing = all.length ? "Nothing would run" : "Nothing matches";
   return [

@@ -19,12 +19,13 @@ export function markDialog(run, task) {
   const states = task ? ["success", "failed", "skipped"] : ["success", "failed"];
   const api = `${apiOf(run)}/mark`;
 
-  function plan({ marked, will_run }) {
+  function plan({ marked, will_run, notes }) {
     const heading = marked.length ? `${extent(marked)} will be marked as ${form.state}` : "Nothing would change";
     return [
       h("strong", task ? heading : `The run will end as ${form.state}`),
       marked.length > 0 && chips(marked),
       will_run.length > 0 && [h("strong", `${extent(will_run)} will then run`), chips(will_run)],
+      notes.map((text) => h("div.held", h("small", text))),
       !isFinished((task ?? run).state) && h("small", `What is running is stopped.${task ? " The tasks after it go on from that state." : ""}`),
     ];
   }
