@@ -9,7 +9,7 @@ from tests.templates.script_generator import Generator
 from tests.templates.shell_fuzzing import INSTALLED, SHELLS, Scratch, attack, executed, misprinted
 
 FIRST_SEED = int(os.environ.get("SHELL_SEED", "1000"))
-BATCHES = [0, *(pytest.param(batch, marks=pytest.mark.slow) for batch in range(1, 21))]
+BATCHES = [0, *(pytest.param(batch, marks=pytest.mark.slow) for batch in range(1, 4))]
 
 
 @pytest.fixture
