@@ -71,7 +71,13 @@ class Person:
         named = _keys(story, preview.runs + preview.held)
         assert asked <= named, f"the preview leaves out {asked - named}"
         done = {key for key in story.results if key in named and dag.tasks[key[0]].unit == story.dag.tasks[key[0]].unit}
-        extra = {key for key in done - asked if not dag.tasks[key[0]].role}
+        # What lies after a task that the version adds may run too, and with `upstream` what wrote files that are gone.
+        reshaped = {
+            id for id, task in dag.tasks.items() if id not in story.dag.tasks or task.unit != story.dag.tasks[id].unit
+        }
+        brings_files_back = options["upstream"] and "workspace" in dag.manifest
+        extra = {key for key in done - asked if not dag.tasks[key[0]].role and key[0] not in dag.below(reshaped)}
+        extra = {key for key in extra if not (brings_files_back and dag.children(key[0]))}
         assert not extra, f"nobody asked for {extra} to run again"
         if story.interrupted():
             reach("a stopped run was cleared")
@@ -91,7 +97,8 @@ class Person:
         if not preview:
             return
         marked, rows = _keys(story, preview.marked), story.rows
-        assert {key for key in named if rows[key].state != state} <= marked <= named
+        spared = {key for key in named if key[0] != name and key[0] in story.dag.setup_of}  # a group may owe these
+        assert {key for key in named - spared if rows[key].state != state} <= marked <= named
         early = story.above(marked) & story.unfinished() - marked
         assert force or not early, f"{marked} can be marked though {early} has not ended"
         if not marked:
