@@ -118,6 +118,7 @@ def test_each_name_that_airflow_hides_is_sensitive_anywhere_in_a_key(name):
 
 def test_names_are_judged_by_their_words():
     assert all(map(is_sensitive, ["db_pwd", "dbpass", "db-pass-2", "sshKey", "connectionString", "fernet_key"]))
+    assert all(map(is_sensitive, ["primary_key", "s3_key", "passkey"]))
     assert not any(map(is_sensitive, ["bypass_cache", "passengers", "partition_key", "leads_new", "region", "key"]))
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from kubedag.protocol import context as definition
 from kubedag.protocol import job
+from kubedag.protocol.context import EVERYDAY_NAMES
 from kubedag.templates.dates import neighbouring_dates
 from kubedag.templates.names import Names
 from kubedag.templates.renderer import Renderer
@@ -138,7 +139,8 @@ def test_a_functions_own_option_keeps_its_default_beside_an_everyday_name(pod):
 def test_taking_the_whole_context_does_not_depend_on_the_controller(pod):
     names = in_function(pod, "def main(context, **rest): return list(rest)")
     assert {call["method"] for call in pod.api.calls} <= {"ended"}
-    assert all(name.endswith("_success") for name in set(Names(FACTS, answer).names) - set(names))
+    assert EVERYDAY_NAMES.isdisjoint(names), "they would replace the defaults of what the function passes them on to"
+    assert all(name.endswith("_success") for name in set(Names(FACTS, answer).names) - set(names) - EVERYDAY_NAMES)
 
 
 def test_the_context_reads_only_declared_keys_and_these_tests_give_them_all():

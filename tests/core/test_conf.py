@@ -2,7 +2,7 @@ import pytest
 
 from kubedag.core.conf import DeclaredParams
 
-PARAMS = DeclaredParams(["target", "dry_run", "env", "id", "table1", "min_rows", "고객이름"])
+PARAMS = DeclaredParams(["target", "dry_run", "env", "id", "table1", "min_rows", "side_a", "고객이름"])
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_a_slip_of_a_declared_param_is_found(key, meant):
 
 
 @pytest.mark.parametrize(
-    "keys", [["target"], ["note"], ["table2"], ["max_rows"], ["ip"], ["end"], ["target", "targets"], [""]]
+    "keys", [["target"], ["note"], ["side_b"], ["table2"], ["max_rows"], ["ip"], ["end"], ["target", "targets"], [""]]
 )
 def test_other_keys_are_left_alone(keys):
     assert PARAMS.find_slip(keys) is None

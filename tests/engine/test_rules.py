@@ -85,5 +85,7 @@ async def test_a_slip_in_conf_is_refused_wherever_a_run_is_made(world):
         await world.engine.preview_backfill(NS, fill, 1)
     parent = await world.run({"id": "t", "trigger": {"dag": "d", "conf": {"Target": "x"}}}, name="parent")
     assert "Did you mean" in world.run_row(parent).message and not world.rows("runs", dag="d")
+    world.apply(task("a", description="conf.get('data')"), name="reader", params={"date": ""})
+    await world.trigger("reader", conf={"data": 1})
     run = await world.trigger(conf={"target": "staging", "note": "why"})
     assert json.dumps(world.run_row(run).conf) == '{"target": "staging", "note": "why"}'

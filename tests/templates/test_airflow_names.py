@@ -114,6 +114,8 @@ async def test_only_one_json_expression_can_be_evaluated(renderer, template):
         ("a\n{{ run_idd }}", 'title, line 2: "run_idd" is undefined. Did you mean "run_id"?'),
         ("{{ [nope] }}", '"nope" is undefined'),
         ("{{ ti.xcom_pul() }}", 'Did you mean "xcom_pull"?'),
+        ("{{ 'x' ~ [1] | map('string') }}", "Add `| list`"),
+        ("{{ [[1] | select] }}", "Add `| list`"),
         ("{{ conn.db.host }}", "`connections`"),
         ("{{ var.value.get('api_token', '') }}", "is named like a secret"),
         ("{{ var.value.nope }}", 'no Variable "nope"'),

@@ -56,7 +56,7 @@ def _find_function(session: Session) -> Any:
 def _arguments(function: Any, context: RunContext, kwargs: dict[str, Any]) -> dict[str, Any]:
     parameters, takes_all = _parameters(function)
     own_options = {name for name, is_required in parameters.items() if not is_required and name in EVERYDAY_NAMES}
-    arguments = at_hand(context, but={*kwargs, *own_options}) if takes_all else {}
+    arguments = at_hand(context, but={*kwargs, *EVERYDAY_NAMES}) if takes_all else {}
     for name, is_required in parameters.items():
         if name in kwargs or name in arguments or name in own_options:
             continue

@@ -20,7 +20,7 @@ from kubedag.store.journal import Journal
 _MOST_ERRORS = 3  # of one run or Dag in one pass. After that, failing it is what fails
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Loop:
     journal: Journal
     registry: Registry

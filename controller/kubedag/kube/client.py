@@ -34,7 +34,6 @@ FOREVER = math.inf
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-APPLY_PATCH = "application/apply-patch+yaml"
 
 # `helm uninstall` takes our rights away before our pod has stopped. That must not fail the tasks in hand.
 RIGHTS_PATIENCE = 60

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 # Each counts anywhere in a name. They cover Airflow's list, so that what it hid stays hidden.
 _PARTS = (
     r"(access|api|private|service)_?key|auth_header|authorization|bearer|conn(ection)?_?str|credential|dsn|keyfile"
-    r"|pass(code|phrase|wd|word)|prox(y|ies)|secret|service_?account|signature|token|webhook"
+    r"|pass_?(code|key|phrase|w)|prox(y|ies)|secret|service_?account|signature|token|webhook"
 )
 # These count at the end of a word, as in `dbpass`, and so not in `passenger`.
 _ENDINGS = r"((?<!by)(?<!com)pass|pwd)(?![a-z])"
 # Keys that find data, and unlock nothing.
-_LOOKUP_KEYS = r"(^|_)(bucket|cache|foreign|object|partition|primary|project|public|s3|sort|unique)_key$"
+_LOOKUP_KEYS = r"(^|_)(bucket|cache|foreign|object|partition|public|sort|unique)_key$"
 _URL_PASSWORD = r"://[^\s/:@]*:([^\s/]+)@"
-_SETTINGS = ("true", "false", "none", "null")  # as in `use_proxy`
+_SETTINGS = ("true", "false", "yes", "no", "on", "off", "none", "null")  # as in `use_proxy`
 
 
 def is_sensitive(name: str) -> bool:

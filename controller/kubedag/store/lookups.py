@@ -109,12 +109,6 @@ def last_attempt_numbers(connection: Connection, run: int) -> dict[str, int]:
     return dict(connection.execute(query.group_by(attempts.c.task_id)).all())
 
 
-def tasks_of(connection: Connection, run: int) -> Sequence[Stored]:
-    return connection.execute(
-        select(tasks).where(tasks.c.run == run).order_by(tasks.c.task_id, tasks.c.map_index)
-    ).all()
-
-
 def instance_states(connection: Connection, run_ids: Sequence[int], limit: int) -> Sequence[Stored]:
     """Of users' tasks in those runs, with a forEach task's instances in its place."""
     columns = tasks.c["run", "task_id", "map_index", "state", "tries", "started_at", "ended_at"]

@@ -13,11 +13,13 @@ from kubedag.protocol.dates import DATE_FORMATS
 from kubedag.protocol.record import Record
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.script import Script
-from kubedag.templates.strict import Missing, Unknown, guard, printable
+from kubedag.templates.strict import Missing, Unknown, guard, printable, unprintable_if_lazy
 
 MAPPING_METHODS = frozenset(name for name in dir(dict) if not name.startswith("_"))
 _SHELL_HASH = re.compile(r"(?<=\$\{)#|(?<=\{)#(?=\})")
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+
+_LAZY_FILTERS = ("batch", "items", "map", "reject", "rejectattr", "reverse", "select", "selectattr", "slice", "unique")
 
 
 class Dialect(ImmutableSandboxedEnvironment):
@@ -26,6 +28,7 @@ class Dialect(ImmutableSandboxedEnvironment):
         unfolded = pass_context(lambda _, value: printable(value))
         super().__init__(undefined=Missing, extensions=["jinja2.ext.do"], optimized=False, finalize=unfolded)
         self.filters.update({name: _date_filter(name) for name in DATE_FORMATS}, raw=_raw)
+        self.filters.update({name: unprintable_if_lazy(self.filters[name]) for name in _LAZY_FILTERS})
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return not isinstance(value, ModuleType) and super().is_safe_attribute(obj, attr, value)

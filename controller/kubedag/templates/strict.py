@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
 from inspect import isroutine
 from typing import Any, NoReturn
 
@@ -9,6 +10,8 @@ from jinja2 import StrictUndefined
 from jinja2.runtime import Macro
 
 from kubedag.templates.protocol import TemplateError
+
+_UNREAD = "the result is a sequence that has not been read yet. Add `| list` or `| join`"
 
 
 class Missing(StrictUndefined):
@@ -51,6 +54,31 @@ class _Uncalled:
     __hash__ = object.__hash__
 
 
+class _Unread:
+    """What a lazy filter gives. Joined to text or put in a list, it would otherwise print as Python's description."""
+
+    def __init__(self, items: Iterator[Any]) -> None:
+        self._items = items
+
+    def __iter__(self) -> "_Unread":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+    def __repr__(self) -> NoReturn:
+        raise TemplateError(_UNREAD)
+
+
+def unprintable_if_lazy(filter_: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(filter_)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        result = filter_(*arguments, **keywords)
+        return _Unread(result) if isinstance(result, Iterator) else result
+
+    return wrapper
+
+
 def guard(value: Any, name: object) -> Any:
     return _Uncalled(value, str(name)) if isroutine(value) else value
 
@@ -60,7 +88,7 @@ def printable(value: Any) -> Any:
     if isinstance(value, type | Macro):
         _refuse_function(value.name if isinstance(value, Macro) else value.__name__)
     if isinstance(value, Iterator):
-        raise TemplateError("the result is a sequence that has not been read yet. Add `| list` or `| join`")
+        raise TemplateError(_UNREAD)
     return value
 
 

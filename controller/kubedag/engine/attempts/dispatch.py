@@ -23,7 +23,7 @@ from kubedag.store.journal import Journal
 from kubedag.store.store import Store
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Dispatcher:
     store: Store
     journal: Journal

@@ -49,7 +49,7 @@ Run: {{ run_name }}
 {{ log_tail }}{% endif %}"""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Jobs:
     reader: Reader
     renderer: Renderer

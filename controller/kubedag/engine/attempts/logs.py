@@ -19,7 +19,7 @@ CHUNK = 256 << 10
 _FLUSH_SECONDS = 1
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class LogStore:
     journal: Journal
     timers: Timers

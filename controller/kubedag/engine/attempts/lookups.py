@@ -22,7 +22,7 @@ _MAX_RUNS = 1000
 _MAX_STATES = 100_000
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Lookups:
     registry: Registry
     reader: Reader

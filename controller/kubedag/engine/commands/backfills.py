@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 Action = Literal["create", "redo", "keep"]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Backfills:
     journal: Journal
     reader: Reader

@@ -14,7 +14,7 @@ from kubedag.resources.values import format_duration
 _SHOWN = 10
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Explanations:
     registry: Registry
     slots: Slots[TaskInstance]

@@ -29,7 +29,7 @@ from kubedag.store.journal import Journal
 _MARKS = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Repairs:
     journal: Journal
     reader: Reader

@@ -12,7 +12,7 @@ from kubedag.resources.values import Json
 from kubedag.store.journal import Journal
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Requests:
     journal: Journal
     loop: Loop

@@ -74,7 +74,7 @@ def _is_kept(run: Run, version: Version, task_id: str) -> bool:
     return not run.pinned.problem and (whole.state in FINISHED or whole.spec.kind == version.tasks[task_id].kind)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Resets:
     journal: Journal
     runs: RunTransitions

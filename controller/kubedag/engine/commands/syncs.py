@@ -24,7 +24,7 @@ _TIMEOUT = 900
 _HISTORY = 5
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Syncs:
     reader: Reader
     registry: Registry

@@ -25,7 +25,7 @@ UNSTORABLE = "Unstorable"
 INTERNAL_ERROR = "InternalError"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Quarantine:
     registry: Registry
     runs: RunTransitions

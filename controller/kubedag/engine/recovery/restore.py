@@ -26,7 +26,7 @@ from kubedag.store import saved
 from kubedag.store.lookups import Stored
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Restore:
     reader: Reader
     registry: Registry

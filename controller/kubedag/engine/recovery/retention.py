@@ -26,7 +26,7 @@ _UNUSED_ARCHIVE_AGE = 86400
 _ALWAYS, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Retention:
     store: Store
     journal: Journal

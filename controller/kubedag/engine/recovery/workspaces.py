@@ -15,7 +15,7 @@ from kubedag.store.journal import Journal
 _RETRY_SECONDS = 600
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class WorkspaceExpiry:
     journal: Journal
     reader: Reader

@@ -23,7 +23,7 @@ from kubedag.store.journal import Journal
 REFRESH_SECONDS = 3600
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class CodePins:
     journal: Journal
     reader: Reader

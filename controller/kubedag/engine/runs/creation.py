@@ -37,7 +37,7 @@ class RunRequest:
     parent: Run | None = None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunFactory:
     store: Store
     reader: Reader

@@ -16,7 +16,7 @@ from kubedag.engine.state.versions import stand_in_task
 from kubedag.store.journal import Journal
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Expansion:
     journal: Journal
     load: Load

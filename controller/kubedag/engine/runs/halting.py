@@ -8,7 +8,7 @@ from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.transitions import RunTransitions
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Halting:
     registry: Registry
     transitions: RunTransitions

@@ -23,7 +23,7 @@ _FROM_TASK = {"image", "env", "env_from", "connections", "secret_variables", "pa
 _REFERENCES = ("secretKeyRef", "configMapKeyRef", "secretRef", "configMapRef")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Hooks:
     load: Load
     publisher: Publisher

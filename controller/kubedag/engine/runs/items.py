@@ -24,7 +24,7 @@ class SourceFailed(Exception):
     pass
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ItemReader:
     reader: Reader
     jobs: Jobs

@@ -23,7 +23,7 @@ from kubedag.resources.values import format_duration
 from kubedag.store.journal import Journal
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunReconciler:
     journal: Journal
     runtime: Runtime

@@ -10,7 +10,7 @@ from kubedag.engine.state.registry import Registry
 from kubedag.store.journal import Journal
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Outlets:
     journal: Journal
     registry: Registry

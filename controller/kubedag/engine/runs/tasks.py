@@ -25,7 +25,7 @@ from kubedag.store import deletions, tables
 from kubedag.store.journal import Journal
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TaskReconciler:
     journal: Journal
     registry: Registry

@@ -35,7 +35,7 @@ T = TypeVar("T")
 _SUCCESS = Outcome(Verdict.SUCCESS)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Waits:
     journal: Journal
     reader: Reader

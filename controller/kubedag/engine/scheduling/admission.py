@@ -14,7 +14,7 @@ from kubedag.engine.state.transitions import RunTransitions
 from kubedag.engine.state.versions import Version
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Admission:
     load: Load
     transitions: RunTransitions

@@ -13,7 +13,7 @@ from kubedag.engine.state.transitions import RunTransitions
 from kubedag.engine.state.versions import Version
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Assets:
     transitions: RunTransitions
     timers: Timers

@@ -28,7 +28,7 @@ DELETED_DAG_AGE = 30 * 86400
 _PROBLEMS_SHOWN = 5
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Catalog:
     store: Store
     journal: Journal

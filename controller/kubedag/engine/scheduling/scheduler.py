@@ -15,7 +15,7 @@ from kubedag.engine.state.views import Publisher
 _ROUNDING = 0.001  # a timetable works in microseconds, and the clock need not
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class DagReconciler:
     registry: Registry
     publisher: Publisher

@@ -18,7 +18,7 @@ from kubedag.engine.state.views import Publisher
 from kubedag.store import lookups
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Ticks:
     reader: Reader
     publisher: Publisher

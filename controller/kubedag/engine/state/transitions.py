@@ -28,7 +28,7 @@ class IllegalTransition(RuntimeError):
     pass
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TaskTransitions:
     publisher: Publisher
     wakeups: Wakeups
@@ -198,7 +198,7 @@ class TaskTransitions:
             self.publisher.save_run(run)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunTransitions:
     publisher: Publisher
     registry: Registry

@@ -15,7 +15,7 @@ MAX_COUNT = 10_000  # in one namespace
 MAX_TOTAL = 32 << 20
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Variables:
     journal: Journal
     reader: Reader

@@ -1,5 +1,6 @@
 """One version of a Dag, with what is worked out from it once for all of its runs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,7 +42,14 @@ class Version:
 
     @cached_property
     def params(self) -> DeclaredParams:
-        return DeclaredParams({*self.spec.params, *(name for task in self.tasks.values() for name in task.params)})
+        names = {*self.spec.params, *(name for task in self.tasks.values() for name in task.params)}
+        return DeclaredParams(names, lambda key: key in self._keys_read)
+
+    @cached_property
+    def _keys_read(self) -> set[str]:
+        """The words that follow `conf` or `params` in its templates and sources, as in conf.get('key')."""
+        text = self.spec.model_dump_json(exclude_unset=True)
+        return set(re.findall(r"""(?:conf|params)(?:\.get\(|\[|\.)[\\'" ]{0,4}([\w-]+)""", text))
 
     @cached_property
     def depends_on_past(self) -> bool:

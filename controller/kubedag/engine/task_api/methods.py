@@ -24,7 +24,7 @@ _ROW_BYTES = 16 << 10  # what an upload counts for at the least
 _METHODS = ("job", "ended", "variable_set", "variable_delete", "trigger", "code_get", "code_put")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TaskMethods:
     journal: Journal
     reader: Reader
