@@ -67,7 +67,8 @@ class World:
 
     def finish(self) -> Evidence:
         """Ends the schedule and waits for quiet. What never comes to rest shows in the evidence."""
-        last_tick = this_minute()
+        # The end date must be in force before the tick after it is due, however slowly it is applied.
+        last_tick = (datetime.now(UTC) + timedelta(seconds=45)).replace(second=0, microsecond=0)
         self.user.apply(workload.ticking(self.ledger.url, self.first_tick, last_tick))
         ticks = list(range(int(self.first_tick.timestamp()), int(last_tick.timestamp()) + 1, 60))
         with contextlib.suppress(AssertionError):

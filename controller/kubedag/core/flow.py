@@ -125,9 +125,11 @@ class Flow:
                 self._settle((task, index), SKIP, step)
 
     def _judge(self, task: str, own: list[Tally]) -> TaskState:
-        shared = self._shared[task]
+        shared, conditions = self._shared[task], self.graph.conditions[task]
+        if len(conditions) == 1 and not own:
+            return decide(conditions[0].rule, shared[0])
         tallies = map(Tally.__add__, shared, own) if own else shared
-        decisions = [decide(each.rule, up) for each, up in zip(self.graph.conditions[task], tallies, strict=True)]
+        decisions = [decide(each.rule, up) for each, up in zip(conditions, tallies, strict=True)]
         for decision in (FAIL, SKIP, WAIT):
             if decision in decisions:
                 return decision

@@ -27,7 +27,7 @@ class Claim(Generic[T]):
         self.is_cancelled = True
 
     def __lt__(self, other: "Claim[T]") -> bool:
-        return (-self.priority, self.order) < (-other.priority, other.order)
+        return self.order < other.order if self.priority == other.priority else self.priority > other.priority
 
 
 # A line is one Pool's waiting claims, or one Dag's that need no Pool: (pool, None) or (None, dag).

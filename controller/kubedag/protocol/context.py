@@ -178,9 +178,11 @@ class RunContext:
 
 
 def task_url(run_url: str, task_id: str, map_index: int) -> str:
-    from urllib.parse import quote
+    if not (task_id.isascii() and task_id.isidentifier()):
+        from urllib.parse import quote
 
-    return f"{run_url}/tasks/{quote(task_id, safe='')}" + (f"?map_index={map_index}" if map_index >= 0 else "")
+        task_id = quote(task_id, safe="")
+    return f"{run_url}/tasks/{task_id}" + (f"?map_index={map_index}" if map_index >= 0 else "")
 
 
 def _macros() -> Record:

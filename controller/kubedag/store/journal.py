@@ -132,8 +132,12 @@ class Journal:
         group, self._open = self._open, None
         assert group and self._leisure
         self._leisure.cancel()
+        by_kind: defaultdict[type[Record], list[Record]] = defaultdict(list)
         for record in group.records:
-            group.rows[record.table].append(_values(record))
+            by_kind[type(record)].append(record)
+        for records in by_kind.values():
+            kind: type = type(records[0])
+            group.rows[records[0].table] += map(_values_of_record(kind), records)
         group.seal_rows()
         return group
 

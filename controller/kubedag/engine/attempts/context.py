@@ -1,10 +1,14 @@
 """Builds the JSON of one task instance's context: see kubedag.protocol.job.Context."""
 
+from functools import lru_cache
+
 from kubedag.core.states import ENDED
 from kubedag.engine.state.records import NO_ITEM, Run, TaskInstance, iso_time
 from kubedag.engine.state.versions import Version
 from kubedag.protocol.context import task_url
 from kubedag.resources.values import Json
+
+_start_of_run = lru_cache(maxsize=256)(iso_time)  # each task of a run asks for it
 
 
 def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
@@ -20,7 +24,7 @@ def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
         "timezone": spec.timezone,
         "schedule": spec.schedule,
         **run.times,
-        "run_started_at": iso_time(run.started_at or run.created_at),
+        "run_started_at": _start_of_run(run.started_at or run.created_at),
         "task_started_at": iso_time(task.started_at or now),
         "params": spec.params | task.spec.params | run.conf,
         "conf": run.conf,
@@ -30,16 +34,22 @@ def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
         "run_name": run.name,
         "upstream": [],
         **run.extra,
-        **({} if task.item is NO_ITEM else {"item": task.item}),
-        **(task.hook.context if task.hook else {}),
     }
-    optional = {"description": spec.description, "run_state": run.state in ENDED and run.state.value}
-    optional |= _definition(run.pinned, context["task_id"])
+    if task.item is not NO_ITEM:
+        context["item"] = task.item
     if task.hook:
-        optional |= _times_of_subject(run, context)
+        context |= task.hook.context
+        context |= _times_of_subject(run, context)
+    if spec.description:
+        context["description"] = spec.description
+    if run.state in ENDED:
+        context["run_state"] = run.state.value
+    for key, value in _definition(run.pinned, context["task_id"]).items():
+        if value:
+            context[key] = value
     url = f"{base_url.rstrip('/')}/dags/{run.namespace}/{run.dag}/runs/{run.name}"
     context["log_url"] = task_url(url, context["task_id"], context["map_index"]) if context["task_id"] else url
-    return context | {key: value for key, value in optional.items() if value}
+    return context
 
 
 def _definition(version: Version, task_id: str) -> Json:

@@ -131,7 +131,8 @@ class Dispatcher:
             self.dirty.error(run, error)
         await attempt.log.close()
         attempt.is_log_saved = True
-        attempt.log_closed.set()
+        if attempt.log_closed:
+            attempt.log_closed.set()
         self.journal.save(attempt)
         await self.journal.committed(hurry=run.state != RunState.RUNNING)
         try:

@@ -74,7 +74,8 @@ class Jobs:
         if traits.calls_function:
             context |= neighbouring_dates(context)
         else:
-            context = {key: value for key, value in context.items() if key not in _FOR_FUNCTIONS}
+            for key in _FOR_FUNCTIONS:
+                context.pop(key, None)
         gets_all = traits.is_from_airflow_file
         needs_result = spec.branch or spec.short_circuit or (spec.sensor is not None and traits.is_judged_by_result)
         code = (run.code or {}) if traits.uses_code else {}
@@ -125,7 +126,8 @@ class Jobs:
                 container[name] = [*container.get(name, ()), *map(str, words)]
 
     async def _log_tail(self, task: TaskInstance, attempt: str) -> str:
-        if live := task.parent.attempts.get(attempt):
+        if (live := task.parent.attempts.get(attempt)) and not live.is_log_saved:
+            live.log_closed = live.log_closed or asyncio.Event()
             with contextlib.suppress(TimeoutError):  # an alert without the log is better than none
                 await asyncio.wait_for(live.log_closed.wait(), _LOG_PATIENCE)
         tail = await self.reader.ask(read_log_tail, task.run, attempt, LOG_TAIL)

@@ -357,7 +357,7 @@ class Attempt(Waiter):
     ended_at: float | None = None
 
     stop_requested: asyncio.Event = field(default_factory=asyncio.Event)
-    log_closed: asyncio.Event = field(default_factory=asyncio.Event)
+    log_closed: asyncio.Event | None = None  # made by the first hook that waits for the log
     pending: Cancellable | None = None
 
     @property

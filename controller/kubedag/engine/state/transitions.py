@@ -181,11 +181,12 @@ class TaskTransitions:
         if task in run.waits:
             self._update_message(run)
         if task.map_index < 0 and not task.is_helper and (was in FINISHED or state in FINISHED):
-            counts = dict(run.counts)  # a new mapping, since the writer thread may be reading the old one
-            for name, change in ((was, -1), (state, 1)):
-                if name in FINISHED:
-                    counts[name.value] = counts.get(name, 0) + change
-            run.counts = {name: count for name, count in counts.items() if count}
+            # A new mapping, since the writer thread may be reading the old one.
+            counts = run.counts = dict(run.counts)
+            if state in FINISHED:
+                counts[state.value] = counts.get(state, 0) + 1
+            if was in FINISHED and (left := counts.pop(was, 1) - 1):
+                counts[was.value] = left
             if run.state in ENDED:  # it is being repaired, and observers hear of it when that is done
                 self.publisher.save_quietly(run)
             else:
