@@ -55,7 +55,10 @@ def check_graph(spec: DagSpec, partial: Collection[FieldPath]) -> Iterator[Probl
             message = f'"{entry.id}" is already the id of {place}. Rename one of them'
             yield Problem((*entry.at, "id"), message, "DuplicateTask")
         for position, name in enumerate(entry.upstream):
-            at, found = (*origin(entry, "upstream"), position), outline.by_id.get(name)
+            found = outline.by_id.get(name)
+            if found and not found.is_group and not entry.is_group:
+                continue
+            at = (*origin(entry, "upstream"), position)
             if found is None:
                 yield from names.unknown(name, entry, at, "UnknownUpstream")
             elif found in entry.groups:
@@ -124,6 +127,8 @@ def _check_sources(
     """`order` is empty where the links are not to be trusted."""
     uses: list[tuple[Entry, Entry, FieldPath]] = []
     for entry in outline.entries:
+        if outline.items[entry] is None:
+            continue
         for part, at in for_each_parts(outline.items[entry], origin(entry, "for_each")):
             if isinstance(part, str) and "{{" not in part and "{%" not in part:
                 fix = f"{{task: {part}}}" if part in parents else 'a list, {task: ID} or "{{ params.names }}"'

@@ -145,7 +145,7 @@ class Action(Model):
 
     @cached_property
     def kinds(self) -> list[str]:
-        return [kind for kind in KINDS if getattr(self, kind, None) is not None]
+        return [kind for kind in KINDS if vars(self).get(kind) is not None]
 
     @property
     def kind(self) -> str:
@@ -223,6 +223,8 @@ class TaskFields(Action):
 
     def with_defaults(self, defaults: "TaskFields") -> Self:
         """Mappings and `env` merge with the defaults. Any other field that the task sets replaces its default."""
+        if not defaults.model_fields_set:
+            return self
         inherited = defaults.model_fields_set - (set(MANIFEST_KINDS) if self.kinds else set())
         if self.role == "teardown":  # a rule that is meant for the work would keep the teardown from running
             inherited.discard("trigger_rule")
