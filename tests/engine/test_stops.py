@@ -104,6 +104,19 @@ async def test_force_stops_a_teardown_and_a_later_clear_runs_it_after_a_new_setu
     assert (ran(world), world.run_row(run).state) == (["up", "work", "down"] * 2, "success")
 
 
+@pytest.mark.parametrize("how", ["cancel", "mark"])
+@scenario
+async def test_a_teardown_that_force_cuts_short_fails_even_in_a_run_marked_as_a_success(world, how):
+    run = await stopped(world, "cancel", UP, task("work", "slow=1", ["up"]), DOWN | {"bash": "slow=1"})
+    await world.engine.mark(run, None, "success")
+    await asyncio.sleep(10)
+    assert world.states(run)["down"] == "running"
+    engine = world.engine
+    await (engine.cancel_run(run, force=True) if how == "cancel" else engine.mark(run, None, "success", force=True))
+    await world.idle()
+    assert (world.states(run)["down"], world.run_row(run).state) == ("failed", "success")
+
+
 @scenario
 async def test_a_stop_names_the_teardown_that_then_failed(world):
     run = await stopped(world, "cancel", UP, task("work", "slow=1", ["up"]), DOWN | {"bash": "fail=9"})

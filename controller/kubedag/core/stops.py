@@ -12,7 +12,11 @@ def plan_stop(run: Snapshot, ending: RunState, force: bool) -> dict[Key, Instanc
         (task, index): started if run.tasks[task][index].has_started else Instance(TaskState.SKIPPED, Cause.STOP)
         for task, index in keys(unfinished)
     }
-    if force or not run.graph.teardowns:
+    if force:
+        # Marking the run does not remove what a setup made, so a teardown that is cut short has failed.
+        cut_short = [key for key in plan if key[0] in run.graph.teardowns and plan[key] is started]
+        return plan | dict.fromkeys(cut_short, Instance(TaskState.FAILED, Cause.STOP))
+    if not run.graph.teardowns:
         return plan
     return {key: plan[key] for key in keys(without(unfinished, _owed(run, plan)))}
 
