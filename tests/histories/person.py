@@ -141,14 +141,12 @@ class Person:
 
     async def _changing_nothing(self, request):
         await self.world.engine.settled()  # what pods have done before is not the request's doing
-        before, began = self._stored(), now()
+        before = self._stored()
         try:
             return await request
         finally:
             await self.world.engine.settled()
-            # After an outage a request may wait for seconds, in which the run goes on by itself.
-            has_waited = now() - began > 0.1
-            assert has_waited or self._stored() == before, "a dry run, a refusal or a repair of nothing changed the run"
+            assert self._stored() == before, "a dry run, a refusal or a repair of nothing changed the run"
 
     def _stored(self):
         story = self.story

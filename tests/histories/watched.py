@@ -96,7 +96,9 @@ class WatchedWorld(World, logging.Handler):
         try:
             await asyncio.sleep(0.005)
             await self._settle()
-            while any(run.closing for run in self.engine.parts.registry.runs.values()):
+            # After an outage, retention may sleep between two tries with the lock that a repair needs.
+            registry = self.engine.parts.registry
+            while registry.history_lock.locked() or any(run.closing for run in registry.runs.values()):
                 await asyncio.sleep(0.005)
                 await self._settle()
             self.last_request = now()
