@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from kubedag.store import tables
+from kubedag.store import sessions, tables
 from tests.engine import virtual_time
 from tests.engine.world import World, task
 
@@ -45,3 +45,17 @@ def test_a_backup_neither_overwrites_a_file_nor_invents_a_database(tmp_path):
     assert b"exists already" in kubedag("backup", tmp_path / "taken", "--url", tmp_path / "absent.db").stderr
     assert b"no database at" in kubedag("backup", tmp_path / "new", "--url", tmp_path / "absent.db").stderr
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_neither_a_backup_nor_a_copy_brings_a_session_back(database_url, tmp_path):
+    async def sign_in(world):
+        await world.store.take_over()
+        await sessions.add(world.store, "id", "ann", expires_at=2, sealed=b"sealed", now=1)
+        world.store.close()
+
+    first = tmp_path / "first.db"
+    virtual_time.run(sign_in(World(f"sqlite:///{first}")))
+    assert kubedag("copy", first, database_url).returncode == 0
+    assert kubedag("backup", tmp_path / "backup.db", "--url", first).returncode == 0
+    assert contents(f"sqlite:///{first}")["sessions"]
+    assert contents(database_url)["sessions"] == contents(f"sqlite:///{tmp_path}/backup.db")["sessions"] == []

@@ -12,7 +12,7 @@ from kubedag.store.database import StoreError
 if TYPE_CHECKING:
     from alembic.config import Config
 
-HEAD = "0010"
+HEAD = "0011"
 _LOCK = 0x6B756265646167
 
 _stamp = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))

@@ -222,6 +222,16 @@ actions = Table(
     Index("actions_by_run", "namespace", "run", "id"),
 )
 
+# See store.sessions.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Words, primary_key=True),  # a hash of its cookie
+    Column("owner", Words, nullable=False),  # a hash of the user's name
+    Column("expires_at", Double, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
 # See engine.attempts.cache.results.
 cached_results = Table(
     "cached_results",

@@ -1,4 +1,7 @@
-"""Copies a whole store, as it was at one moment: for backups, and to move between SQLite and PostgreSQL."""
+"""Copies a whole store, as it was at one moment: for backups, and to move between SQLite and PostgreSQL.
+
+Sessions are left out, since a restore would bring back those whose users have signed out.
+"""
 
 import contextlib
 import os
@@ -6,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sqlalchemy import Connection, LargeBinary, Table, delete, insert, select, text
+from sqlalchemy import Connection, LargeBinary, Table, delete, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from kubedag.store import tables
@@ -34,7 +37,8 @@ def copy(source_url: str, target_url: str, progress: Progress = lambda table, ro
             raise StoreError("the target already has Dags. Copy into an empty database")
         for table in tables.metadata.sorted_tables:
             target.execute(delete(table))
-            progress(table.name, _copy_table(table, source, target))
+            if table is not tables.sessions:
+                progress(table.name, _copy_table(table, source, target))
         taken, missing = pack(original.engine, target, keeps_missing=target.dialect.name == "sqlite")
         progress("files/", taken)
         target.commit()
@@ -50,6 +54,8 @@ def back_up(url: str, file: Path) -> int:
         if parse_url(url).get_backend_name() == "sqlite":
             with _existing(url) as source, _duplicate(source, partial) as target:
                 target.exec_driver_sql("PRAGMA journal_mode = OFF")  # a log would hold every file a second time
+                if inspect(target).has_table(tables.sessions.name):
+                    target.execute(delete(tables.sessions))
                 missing = pack(source.engine, target, keeps_missing=False)[1]
                 target.commit()
         else:
