@@ -15,6 +15,7 @@ from kubedag.engine.errors import NotFound
 from kubedag.local.session import DEFAULT_NAMESPACE, LocalSession, namespace_of
 from kubedag.project.loading import LoadedDag, Project
 from kubedag.resources.access import Identity, Refusal, Right, is_same_secret
+from kubedag.resources.commits import commit_in
 from kubedag.resources.entries import Edits, Entry, EntryStore
 from kubedag.resources.loader import NOTE
 from kubedag.resources.requests import BackfillSpec, PoolSpec
@@ -49,6 +50,7 @@ class DevHost:
             self._engine.remove_dag(*key)
         for key, dag in self._dags.items():
             self._session.folders[key] = dag.folder
+            self._engine.set_commit(*key, commit_in(dag.manifest.body["metadata"].get("annotations")))
             self._engine.apply_dag(*key, dag.raw_spec, self._state["paused"].get("/".join(key)))
             await asyncio.sleep(0)
         for name, each in self._state["backfills"].items():

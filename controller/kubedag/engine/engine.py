@@ -151,6 +151,10 @@ class Engine:
         """
         self.parts.catalog.apply(namespace, name, raw_spec, paused, mirror, accept_store, apply_again, group_names)
 
+    def set_commit(self, namespace: str, name: str, commit: Json | None) -> None:
+        """The one that the Dag's next runs come from. Call it just before `apply_dag`, with no await between."""
+        self.parts.catalog.set_commit(namespace, name, commit)
+
     def remove_dag(self, namespace: str, name: str) -> None:
         """Its cursor stays, and its history does for a while. Runs in progress go on."""
         self.parts.catalog.remove(namespace, name)

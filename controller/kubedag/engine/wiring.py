@@ -119,7 +119,7 @@ class Parts:
         )
 
         # runs
-        factory = RunFactory(store, reader, registry, load, publisher, runs, timers)
+        factory = RunFactory(store, journal, reader, registry, load, publisher, runs, timers)
         objects = Objects(journal, load, tasks)
         halting = Halting(registry, runs, dispatcher, objects)
         hooks = Hooks(load, publisher, tasks, dispatcher)

@@ -26,7 +26,13 @@ def events(
 ) -> Sequence[Stored]:
     """Raises Larger past `room` bytes."""
     order = asset_events.c.id.desc() if newest_first else asset_events.c.id
-    query = select(asset_events, runs.c.run_id).select_from(_with_runs).where(*_in(window)).order_by(order).limit(limit)
+    query = (
+        select(asset_events, runs.c.run_id)
+        .select_from(_with_runs)
+        .where(*in_window(window))
+        .order_by(order)
+        .limit(limit)
+    )
     sizes = query.with_only_columns((func.length(asset_events.c.detail) + ROW_BYTES).label("size")).subquery()
     if (size := connection.scalar(select(func.sum(sizes.c.size))) or 0) > room:
         raise Larger(size)
@@ -36,11 +42,11 @@ def events(
 def interval_of_sources(connection: Connection, window: Window) -> tuple[datetime, datetime] | None:
     """The data intervals of the runs that made these events, together."""
     query = select(func.min(runs.c.data_interval_start), func.max(runs.c.data_interval_end)).select_from(_with_runs)
-    start, end = connection.execute(query.where(*_in(window))).one()
+    start, end = connection.execute(query.where(*in_window(window))).one()
     return (start, end) if start else None
 
 
-def _in(window: Window) -> list[ColumnElement[bool]]:
+def in_window(window: Window) -> list[ColumnElement[bool]]:
     tests = [asset_events.c.namespace == window.namespace, asset_events.c.asset.in_(window.assets)]
     if window.after is not None:
         tests.append(asset_events.c.id > window.after)

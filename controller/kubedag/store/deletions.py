@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Executable, bindparam, delete, exists, insert, select, update
+from sqlalchemy import Executable, bindparam, delete, exists, insert, or_, select, update
 
 from kubedag.store.journal import Journal
 from kubedag.store.tables import (
@@ -15,6 +15,7 @@ from kubedag.store.tables import (
     discarded_objects,
     log_chunks,
     outputs,
+    run_links,
     runs,
     signals,
     task_stores,
@@ -24,6 +25,7 @@ from kubedag.store.tables import (
     xcoms,
 )
 
+_ENDS = (run_links.c.parent, run_links.c.child)
 _RESULTS_OF_TASK = [
     delete(table).filter_by(run=bindparam("run"), task_id=bindparam("task_id")) for table in (xcoms, outputs)
 ]
@@ -74,6 +76,9 @@ def of_runs(ids: Collection[int], keeps_bare_rows: bool = False) -> list[Executa
             for table in (log_chunks, xcoms, outputs, blob_holds, asset_events, task_stores, signals, attempts, tasks)
         ),
         last_step.where(runs.c.id.in_(ids)),
+        delete(run_links).where(
+            or_(*(end.in_(ids) for end in _ENDS)), *(~exists().where(runs.c.id == end) for end in _ENDS)
+        ),
     ]
 
 

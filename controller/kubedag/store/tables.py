@@ -97,12 +97,28 @@ runs = Table(
     Column("idle", Double, nullable=False, server_default=text("0")),  # seconds since its start that it lay ended
     Column("workspace_until", Double),  # when the workspace that it has left goes
     Column("workspace_lost_at", Double),  # what its tasks wrote there before this is gone
+    Column("dag_commit", Document),  # see resources.commits
     Index("runs_by_dag", "namespace", "dag", "id"),
     Index("runs_by_date", "namespace", "dag", "logical_date"),
     Index("runs_by_namespace", "namespace", "id"),
     Index("runs_by_name", "namespace", "name"),
     Index("runs_by_openness", "is_open"),
     Index("runs_by_workspace", "workspace_until"),
+)
+
+# A task of `parent` triggered `child`. The row stays until both have gone, so that either can name the other.
+run_links = Table(
+    "run_links",
+    metadata,
+    Column("parent", BigInteger, primary_key=True),
+    Column("child", BigInteger, primary_key=True),
+    Column("parent_dag", Words, nullable=False),
+    Column("parent_name", Words, nullable=False),
+    Column("child_dag", Words, nullable=False),
+    Column("child_name", Words, nullable=False),
+    Column("task_id", Words),  # not known of those from before schema 0011
+    Column("map_index", Integer, nullable=False),
+    Index("run_links_by_child", "child"),
 )
 
 # A task has a row with map_index -1. With forEach that row sums up the rows 0 to width - 1.

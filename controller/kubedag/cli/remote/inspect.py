@@ -32,6 +32,7 @@ from kubedag.cli.remote.naming import (
     resolve,
     run_path,
 )
+from kubedag.cli.remote.origins import origin_lines, print_children
 from kubedag.cli.remote.waiting import wait_for_runs
 from kubedag.messages import CliError
 
@@ -116,6 +117,8 @@ def status(
         return print_json(detail or found)
     cause = f". {found['message']}" if found["message"] else ""
     print(one_line(f"{found['name']}: {found['state']} ({done(found)}), for {moment(found['logical_date'])}{cause}"))
+    for line in origin_lines(found):
+        print(one_line(line))
     print()
     tasks = [detail, *detail["instances"]] if detail else found["tasks"]
     has_items = bool(detail) and any(each["item"] for each in tasks)
@@ -133,6 +136,8 @@ def status(
             for each in detail["attempts"]
         )
         print_table(f"ATTEMPT,POD,VERDICT,{_TIMING}", rows)
+    if found["children"]["total"]:
+        print_children(api.get(run_path(api, found, "children"), task=named.task, limit=_PAGE))
     return None
 
 

@@ -95,6 +95,7 @@ class Resets:
             self._move_to(run, version)
         if takes_new_code:
             self.code.refresh(run)
+            run.dag_commit = run.parent.commit
         self.runs.add_missing_tasks(run)
         self._give_items_to_new_members(run)
         for task_id, indexes in plan.reset.items():

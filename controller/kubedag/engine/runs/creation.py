@@ -26,7 +26,8 @@ from kubedag.engine.state.transitions import RunTransitions, recount
 from kubedag.engine.state.versions import Version
 from kubedag.engine.state.views import Publisher
 from kubedag.resources.values import Json, parse_moment
-from kubedag.store import lookups
+from kubedag.store import lookups, tables
+from kubedag.store.journal import Journal
 from kubedag.store.store import Store
 
 MAX_CONF = 256 << 10
@@ -44,6 +45,7 @@ class RunRequest:
     uid: str | None = None  # of the DagRun that asks
     run_id: str | None = None
     parent: Run | None = None
+    asked_by: TaskInstance | None = None  # unlike `parent`, it only links the runs, and so may be an Airflow task
     no_cache: bool = False
     extra: Json = field(default_factory=dict)
     on_stored: Callable[[RunRef], object] | None = None  # called even if whoever asked gives up just after
@@ -52,6 +54,7 @@ class RunRequest:
 @dataclass(eq=False, repr=False)
 class RunFactory:
     store: Store
+    journal: Journal
     reader: Reader
     registry: Registry
     load: Load
@@ -96,13 +99,23 @@ class RunFactory:
             times.data_interval_end,
             times.run_after,
             now,
+            dag_commit=dag.commit,
             **fields,
         )
         recount(run)
         return run
 
     def request(self, request: RunRequest) -> Run:
-        return self.open(self.draft_request(request))
+        run = self.open(self.draft_request(request))
+        if request.asked_by:
+            self.link(request.asked_by, run)
+        return run
+
+    def link(self, task: TaskInstance, child: Run | lookups.Stored) -> None:
+        row: Json = {"task_id": task.task_id, "map_index": task.map_index}
+        for end, run in ("parent", task.parent), ("child", child):
+            row |= {end: run.id, f"{end}_dag": run.dag, f"{end}_name": run.name}
+        self.journal.put(tables.run_links, row)
 
     def taking_runs(self, namespace: str, dag: str) -> tuple[Dag, Version]:
         """Raises Conflict if a manual run would have to wait."""

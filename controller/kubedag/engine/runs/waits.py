@@ -169,7 +169,7 @@ class Waits:
             conf, date = rendered["trigger"]["conf"], rendered["trigger"]["logicalDate"]
             try:
                 return await self.factory.request_once(
-                    RunRequest(run.namespace, trigger.dag, conf, date, name, parent=run)
+                    RunRequest(run.namespace, trigger.dag, conf, date, name, parent=run, asked_by=task)
                 )
             except Conflict as error:
                 raise Refused(error.reason, str(error)) from error

@@ -25,7 +25,7 @@ from kubedag.engine.state.views import Publisher
 from kubedag.engine.state.wakeups import Topic, Wakeups
 from kubedag.resources.checks import check_dag
 from kubedag.resources.problems import summary
-from kubedag.resources.values import GROUP
+from kubedag.resources.values import GROUP, Json
 from kubedag.store import tables
 from kubedag.store.journal import Journal
 from kubedag.store.store import Store
@@ -86,6 +86,9 @@ class Catalog:
         self.publisher.save_dag(dag)
         self.wakeups.wake(Topic(namespace))
         self.journal.hurry()
+
+    def set_commit(self, namespace: str, name: str, commit: Json | None) -> None:
+        self.registry.dag_named(namespace, name, self.now()).commit = commit
 
     def look_for_room(self) -> None:
         """Once the change that may have made some is complete."""

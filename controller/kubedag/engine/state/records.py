@@ -63,6 +63,7 @@ class Dag(Waiter):
 
     applied: tuple[object, ...] = ()  # what the last apply said, to skip one that says the same
     current: Version | None = None
+    commit: Json | None = None  # see resources.commits
     timetable: Timetable | None = None
     stale_mirror: Mirror | None = None  # what its status must go on saying while it is stalled
     active: set[Run] = field(default_factory=set)  # those that count towards maxActiveRuns
@@ -136,6 +137,7 @@ class Run(Waiter):
     idle: float = 0
     workspace_until: float | None = None
     workspace_lost_at: float | None = None
+    dag_commit: Json | None = None
 
     trial: Trial | None = None  # only under `kubedag run`, whose runs need not outlast a restart
     flow: Flow | None = None  # while it runs and has its code. Without it, no task starts

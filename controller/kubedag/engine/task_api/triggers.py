@@ -46,14 +46,14 @@ class Triggers:
             found = await self._existing(task, dag_name, order.run_id, date)
             if found is None or found.name == name:  # the second, if its first answer was lost
                 extra = self._extra(task, order, date)
-                request = RunRequest(
-                    namespace, dag_name, order.conf, order.logical_date, name, None, order.run_id, extra=extra
-                )
+                asked = namespace, dag_name, order.conf, order.logical_date, name
+                request = RunRequest(*asked, run_id=order.run_id, asked_by=task, extra=extra)
                 run = await self.factory.request_once(request)
                 await self.journal.committed()
                 return {"run_id": run.run_id, "logical_date": run.logical_date.isoformat(), "existed": False}
         if order.reset:
             await self.repairs.clear(found.id, None, latest=True)
+            self.factory.link(task, found)
         return {"run_id": found.run_id, "logical_date": found.logical_date.isoformat(), "existed": True}
 
     async def _existing(self, task: TaskInstance, dag: str, run_id: str | None, date: datetime | None) -> Stored | None:

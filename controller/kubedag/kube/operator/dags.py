@@ -15,6 +15,7 @@ from kubedag.kube.operator.reconciler import OWN_NAMESPACE, Reconciler, Tools
 from kubedag.kube.operator.task_groups import Revisions, TaskGroupReconciler
 from kubedag.kube.operator.tenants import Held
 from kubedag.kube.watch import Key, key_of
+from kubedag.resources.commits import commit_in
 from kubedag.resources.dag import PAUSED_ANNOTATION
 from kubedag.resources.values import Json
 from kubedag.store import reads
@@ -109,12 +110,14 @@ class DagReconciler(Reconciler):
         # A value that we cannot read was more likely meant to pause than not.
         paused = _SWITCH.get(annotation(body, PAUSED_ANNOTATION), True)
         accepts = annotation(body, ACCEPT_STORE_ANNOTATION) == self.engine.store_id
-        inputs = (body["metadata"]["uid"], body["metadata"]["generation"], paused, accepts)
+        commit = commit_in(body["metadata"].get("annotations"))
+        inputs = (body["metadata"]["uid"], body["metadata"]["generation"], paused, accepts, commit)
         if self._applied.get(key) != inputs or key in self._given_room or not self.has_current_groups(key):
             mirror = _mirror(body.get("status", {})) or self._restored_mirror(key)
             async with self.groups.linked(self, body) as linked:
                 self._given_room.discard(key)
                 again = partial(self._apply_again, key)
+                self.engine.set_commit(*key, commit)
                 self.engine.apply_dag(*key, linked.spec, paused, mirror, accepts, again, linked.names)
                 self.linked[key] = linked.revisions
                 await self.engine.settled()

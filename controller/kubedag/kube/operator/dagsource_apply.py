@@ -13,6 +13,7 @@ from kubedag.kube.operator.reconciler import Tools
 from kubedag.kube.operator.slimming import has_all_metadata
 from kubedag.kube.pods.names import label_value
 from kubedag.kube.watch import key_of
+from kubedag.resources.commits import annotations_of
 from kubedag.resources.status import SourceError
 from kubedag.resources.supply import Supplied, Supply
 from kubedag.resources.values import API_VERSION, GROUP, Json
@@ -51,7 +52,7 @@ class Applier:
         self._stored: set[str] = set()  # the code ConfigMaps that were there in whole when last seen
         self._chunks: dict[str, int] = {}
 
-    async def apply(self, supply: Supply) -> tuple[int, list[SourceError]]:
+    async def apply(self, supply: Supply, commit: Json | None) -> tuple[int, list[SourceError]]:
         """How many Dags the source has now, and what was refused. Raises UploadGone, or an ApiError that may pass."""
         path = api_path(CORE, "configmaps", self._namespace)
         selector = {"labelSelector": f"{SOURCE_LABEL}={self._label[SOURCE_LABEL]},{CODE_LABEL}"}
@@ -61,6 +62,8 @@ class Applier:
         for resource in sorted(supply.resources, key=lambda each: each.kind == "Dag"):
             if not self._is_wanted():
                 return 0, []
+            if commit and resource.kind == "Dag":
+                resource = resource.model_copy(update={"annotations": resource.annotations | annotations_of(commit)})
             try:
                 await self._put(resource)
             except (_Refused, ApiError) as error:

@@ -25,6 +25,7 @@ from kubedag.kube.watch import Key
 from kubedag.memory.budget import need
 from kubedag.memory.sizes import parsed_size
 from kubedag.resources.checks import parse_spec
+from kubedag.resources.commits import commit_at
 from kubedag.resources.requests import DagSourceSpec
 from kubedag.resources.status import MAX_SOURCE_ERRORS, SourceError
 from kubedag.resources.supply import Receipt, Supply
@@ -107,7 +108,7 @@ class SourceReconciler(Reconciler):
 
     async def _advance(self, key: Key, body: Json, spec: DagSourceSpec, source: _Source) -> None:
         if source.view and source.view.state in ENDED:
-            report = await self._conclude(body, source, source.view)
+            report = await self._conclude(body, spec, source, source.view)
             self._announce(body, source, report)
             pause = min(spec.interval, _RETRY_SECONDS) if report.reason == "SyncFailed" else spec.interval
             source.report, source.run, source.view, source.due_at = report, None, None, time.monotonic() + pause
@@ -132,7 +133,7 @@ class SourceReconciler(Reconciler):
         except Conflict as conflict:
             source.report = Report(Phase.STALLED, conflict.reason, str(conflict), _last_fields(body))
 
-    async def _conclude(self, body: Json, source: _Source, run: RunView) -> Report:
+    async def _conclude(self, body: Json, spec: DagSourceSpec, source: _Source, run: RunView) -> Report:
         def failed(why: str) -> Report:
             fields = source.report.fields if source.report else _last_fields(body)
             return Report(Phase.STALLED, "SyncFailed", why, fields)
@@ -140,7 +141,7 @@ class SourceReconciler(Reconciler):
         if run.state != RunState.SUCCESS:
             return failed(await self.engine.syncs.failure(run.ref))
         try:
-            work = partial(self._apply, run.ref, source)
+            work = partial(self._apply, run.ref, spec, source)
             (found, count, errors, warnings), hold = await self.engine.budget.run(run.ref.namespace, source, work)
             hold.release()
         except (ValueError, UploadGone) as error:
@@ -157,7 +158,9 @@ class SourceReconciler(Reconciler):
             return Report(Phase.STALLED, "FilesFailed", f"{errors[0].file}: {errors[0].message[:600]}{more}", fields)
         return Report(Phase.READY, "Synced", "Its Dags match its files.", fields)
 
-    async def _apply(self, run: RunRef, source: _Source) -> tuple[_Found, int, list[SourceError], list[SourceError]]:
+    async def _apply(
+        self, run: RunRef, spec: DagSourceSpec, source: _Source
+    ) -> tuple[_Found, int, list[SourceError], list[SourceError]]:
         """What was found, how many Dags the source has now, its errors and its warnings."""
         found, room = await self._read(run, source.found), self.engine.resource_room
         need(found.parsed_size)
@@ -167,7 +170,8 @@ class SourceReconciler(Reconciler):
             raise ValueError("the controller has no memory for more resources in this namespace")
         room.add(run.namespace, more)
         source.found, source.size, found.has_errors = found, source.size + more, bool(supply.errors)
-        count, refusals = await source.applier.apply(supply)
+        commit = commit_at(found.receipt.revision, spec.git.url) if spec.git else None
+        count, refusals = await source.applier.apply(supply, commit)
         return found, count, supply.errors + refusals, supply.warnings
 
     async def _read(self, run: RunRef, last: _Found | None) -> _Found:

@@ -3,6 +3,7 @@
 import orjson
 
 from kubedag.memory.sizes import parsed_size
+from kubedag.resources.commits import COMMIT_ANNOTATION, REPOSITORY_ANNOTATION
 from kubedag.resources.values import Json
 
 _LARGEST = 16 << 10  # of a spec and of metadata, when parsed
@@ -22,6 +23,7 @@ _FIELDS = (
 )
 _LABELS = ("app.kubernetes.io/managed-by", "kubedag.dev/run-type", "kubedag.dev/source")
 _ANNOTATIONS = [f"kubedag.dev/{name}" for name in ("paused", "accept-store", "original-uid", "sync", "source-file")]
+_ANNOTATIONS += [COMMIT_ANNOTATION, REPOSITORY_ANNOTATION]
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 

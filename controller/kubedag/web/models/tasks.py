@@ -7,6 +7,7 @@ from pydantic import AliasChoices, Field
 
 from kubedag.core.states import Cause, Role, TaskState
 from kubedag.web.models.base import Answer, Timed
+from kubedag.web.models.origins import Children, Commit, RelatedRun, StartingAssets
 from kubedag.web.models.runs import Run
 
 
@@ -46,6 +47,16 @@ class TaskUsage(Answer):
 class RunDetail(Run):
     conf: dict[str, Any]
     is_latest_version: bool
+    dag_commit: Commit | None
+    """That its Dag was applied from, by a DagSource or as the annotation kubedag.dev/commit said."""
+    code_commit: Commit | None
+    """That it fetched for `code.git`."""
+    parent: RelatedRun | None
+    """The run whose task triggered it."""
+    children: Children
+    """The first of the runs that its tasks triggered."""
+    assets: StartingAssets | None
+    """Those that started it."""
     usage: dict[str, TaskUsage] = Field(default={})
     """By task, if it was asked for."""
     tasks: list[Task]

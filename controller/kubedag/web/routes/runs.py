@@ -10,13 +10,15 @@ from kubedag.core.states import Cause, Role, RunState
 from kubedag.resources.task import Task
 from kubedag.resources.templated import is_template
 from kubedag.resources.values import Json
-from kubedag.store import reads, reads_tasks
+from kubedag.store import reads, reads_origins, reads_tasks
 from kubedag.web.explanations import explain
 from kubedag.web.large_answers import answer_with_xcoms
 from kubedag.web.models.base import Why
+from kubedag.web.models.origins import Children
 from kubedag.web.models.results import Result
 from kubedag.web.models.runs import Runs
 from kubedag.web.models.tasks import RunDetail, Timeline
+from kubedag.web.origins import origins_of
 from kubedag.web.request_context import CurrentRequest, DagName, Namespace, RequestContext, RunName
 from kubedag.web.routes import DAG, NAMESPACE, RUN
 from kubedag.web.routes.dags import Before
@@ -73,9 +75,25 @@ async def get_run(
             for row in (reads_tasks.most_used(sql, found.id) if usage else ())
         }
         (own,) = reads.with_live_counts(sql, [found._asdict()])
+        own |= origins_of(sql, found, shown.version.spec)
         return own | {"tasks": tasks, "usage": used, "is_latest_version": found.version == latest}
 
     return await context.answer(RunDetail, query)
+
+
+@router.get(RUN + "/children", response_model=Children)
+async def list_children(
+    context: CurrentRequest,
+    namespace: Namespace,
+    dag: DagName,
+    run: RunName,
+    task: str | None = None,
+    limit: Limit = 100,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> Response:
+    """The runs that its tasks triggered, or that `task` did."""
+    found = await context.run(namespace, dag, run)
+    return await context.answer(Children, lambda sql: reads_origins.children_of(sql, found.id, limit, offset, task))
 
 
 @router.get(RUN + "/timeline", response_model=Timeline)

@@ -1,4 +1,4 @@
-"""The sessions of those who have signed in with OIDC."""
+"""Sessions from OIDC, which task triggered which run, and the commit that a run's Dag came from."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,3 +15,20 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
     )
+    op.create_table(
+        "run_links",
+        sa.Column("parent", sa.BigInteger(), primary_key=True),
+        sa.Column("child", sa.BigInteger(), primary_key=True),
+        sa.Column("parent_dag", sa.Text(), nullable=False),
+        sa.Column("parent_name", sa.Text(), nullable=False),
+        sa.Column("child_dag", sa.Text(), nullable=False),
+        sa.Column("child_name", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text()),
+        sa.Column("map_index", sa.Integer(), nullable=False),
+    )
+    op.create_index("run_links_by_child", "run_links", ["child"])
+    op.execute(
+        "INSERT INTO run_links (parent, child, parent_dag, parent_name, child_dag, child_name, map_index)"
+        " SELECT p.id, c.id, p.dag, p.name, c.dag, c.name, -1 FROM runs c JOIN runs p ON p.id = c.parent_run"
+    )
+    op.add_column("runs", sa.Column("dag_commit", sa.Text()))
