@@ -28,6 +28,7 @@ COMMANDS = {
     "xcom": "remote.inspect:xcom",
     "files": "remote.files:files",
     "why": "remote.inspect:why",
+    "dependencies": "remote.dependencies:dependencies",
     "pause": "remote.actions:pause",
     "unpause": "remote.actions:unpause",
     "signal": "remote.signal:signal",

@@ -49,5 +49,6 @@ def forwards(steps: Sequence[Step]) -> list[Step]:
     for step in steps:
         for parent in step.upstream:
             first, last = sorted((parent, step.id), key=place.__getitem__)
-            upstream[last][first] = None
+            if first != last:
+                upstream[last][first] = None
     return [replace(step, upstream=tuple(upstream[step.id])) for step in steps]

@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from kubedag.drawing.folding import IsFolded, folded, forwards
 from kubedag.drawing.layers import Spot, layer
-from kubedag.drawing.shape import FOR_EACH_ITEM, Group, Step, for_each_boxes, printable, steps_of
+from kubedag.drawing.shape import FOR_EACH_ITEM, Group, Step, Tie, for_each_boxes, printable, steps_of
 from kubedag.resources.dag import DagSpec
 
 # The fonts are monospaced, so that text can be measured without them.
@@ -21,6 +21,8 @@ _TASK_HEIGHT, _ROW, _BEND_HEIGHT = 44, 60, 12
 _MIN_WIDTH = 150  # leaves room for a state in place of the caption
 _COLUMN_GAP, _MARGIN = 56, 12
 _GROUP_PADDING, _GROUP_TITLE = 10, 24
+LOOP_WIDTH = 28  # of a link from a step to itself
+_BESIDE = 10  # a link that leads back lies this far below one that leads on
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class Link:
     target: str
     points: list[tuple[int, int]]  # curves and level stretches by turns, beginning and ending with a curve
     is_per_item: bool  # it joins instances of the same item, and not all of them
+    tie: Tie | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +75,7 @@ def fit(text: str, width: float, size: int) -> str:
 
 def label(step: Step) -> str:
     """A group's box already shows the part of an id that names the group."""
-    return step.id.removeprefix(".".join(step.group) + ".") if step.group else step.id
+    return step.id.removeprefix(".".join(step.group) + ".") if step.group else step.name
 
 
 def group_title(name: Group, is_for_each: bool) -> str:
@@ -80,7 +83,12 @@ def group_title(name: Group, is_for_each: bool) -> str:
 
 
 def layout_of(spec: DagSpec, is_folded: IsFolded | None = None) -> Layout:
-    steps = folded(steps_of(spec), is_folded) if is_folded else steps_of(spec)
+    return lay_out(folded(steps_of(spec), is_folded) if is_folded else steps_of(spec))
+
+
+def lay_out(steps: Sequence[Step]) -> Layout:
+    if not steps:
+        return Layout(2 * _MARGIN, 2 * _MARGIN, [], [], [], set())
     layers = layer(forwards(steps))
     tasks = [_block(layers.tasks[number], _ROW) for number in range(len(steps))]
     bends = {link: [_block(spot, _BEND_HEIGHT) for spot in spots] for link, spots in layers.bends.items()}
@@ -110,19 +118,22 @@ def layout_of(spec: DagSpec, is_folded: IsFolded | None = None) -> Layout:
 
     real = {(name, step.id) for step in steps for name in step.upstream}
     per_item = {(name, step.id) for step in steps for name in step.item_upstream}
+    ties = {(name, step.id): tie for step in steps for name, tie in step.ties.items()}
     links = []
     for (source, target), between in bends.items():
         points = [point for block in (tasks[source], *between, tasks[target]) for point in across(block)]
         ends = steps[source].id, steps[target].id
-        for link, way in (ends, points[1:-1]), (ends[::-1], points[-2:0:-1]):
+        for link, way in (ends, points[1:-1]), (ends[::-1], [(x, y + _BESIDE) for x, y in points[-2:0:-1]]):
             if link in real:
-                links.append(Link(*link, way, link in per_item))
+                links.append(Link(*link, way, link in per_item, ties.get(link)))
+    loops = [(step.id, *across(block)[1]) for step, block in zip(steps, tasks, strict=True) if step.id in step.upstream]
+    links += [Link(name, name, [(x, y - 14), (x, y + 14)], False, ties.get((name, name))) for name, x, y in loops]
     boxes = [
         Box(lefts[block.first], round(block.top + (_ROW - _TASK_HEIGHT) / 2), widths[block.first], _TASK_HEIGHT)
         for block in tasks
     ]
     return Layout(
-        width=lefts[-1] - gap + inset,
+        width=lefts[-1] - gap + inset + LOOP_WIDTH * bool(loops),
         height=round(groups[()].height) + 2 * _MARGIN,
         tasks=list(zip(steps, boxes, strict=True)),
         links=links,

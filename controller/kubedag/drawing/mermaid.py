@@ -21,11 +21,13 @@ def render_mermaid(steps: Sequence[Step]) -> str:
             title = _quoted(inside[-1], FOR_EACH_ITEM if inside in for_each else "")
             lines.append(f"{'  ' * len(inside)}subgraph g{len(lines)} [{title}]")
         opening, closing = ("{{", "}}") if {"branch", "shortCircuit"} & set(step.traits) else ("(", ")")
-        name = _quoted(step.id, ", ".join(trait for trait in step.traits if trait in ("forEach", "allowFailure")))
+        opening, closing = ("([", "])") if step.look == "round" else (opening, closing)
+        name = _quoted(step.name, step.note)
         lines.append(f"{'  ' * len(inside)}  {nodes[step.id]}{opening}{name}{closing}")
     lines += [f"{'  ' * depth}end" for depth in range(len(inside), 0, -1)]
     for step in steps:
         arrows = dict.fromkeys(step.upstream, "-->") | dict.fromkeys(step.item_upstream, "-. same item .->")
+        arrows |= {each: f'{"-.->" if tie.is_dashed else "-->"}|"{tie.label}"|' for each, tie in step.ties.items()}
         lines += [f"  {nodes[parent]} {arrow} {nodes[step.id]}" for parent, arrow in arrows.items()]
     return "\n".join(lines)
 

@@ -1,16 +1,28 @@
 """What every picture of a Dag shows of its tasks, whatever draws it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.groups import Entry, Outline
 from kubedag.resources.task import Task
+from kubedag.resources.values import listed
 
 Group = tuple[str, ...]
 FOR_EACH_ITEM = "for each item"
+Look = Literal["box", "dashed", "round"]
 _MAX_GROUP_DEPTH = 4
+_NAMED = 4
+
+
+class Tie(NamedTuple):
+    """What a link is, where links differ."""
+
+    label: str
+    detail: str
+    is_dashed: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +41,31 @@ class Step:
     def caption(self) -> str:
         return ", ".join((self.kind, *self.traits))
 
+    @property
+    def name(self) -> str:
+        return self.id
+
+    @property
+    def note(self) -> str:
+        """The part of its caption for a picture that has only one line."""
+        return ", ".join(trait for trait in self.traits if trait in ("forEach", "allowFailure"))
+
+    @property
+    def look(self) -> Look:
+        return "dashed" if self.kind == "empty" else "box"
+
+    @property
+    def ties(self) -> dict[str, Tie]:
+        """By upstream step."""
+        return {}
+
+    def follows(self, has_rails: bool) -> str:
+        """Its upstream steps in words, as far as rails do not show them."""
+        per_item = set(self.item_upstream)
+        whole = [] if has_rails else [each for each in self.upstream if each not in per_item]
+        parts = ("the same item of ", self.item_upstream), ("", whole)
+        return "".join(f"; after {how}{some(names)}" for how, names in parts if names)
+
 
 def steps_of(spec: DagSpec) -> list[Step]:
     """The tasks of a checked spec, each after its upstream tasks and otherwise in the order written."""
@@ -36,7 +73,7 @@ def steps_of(spec: DagSpec) -> list[Step]:
 
 
 def upstream_first(steps: dict[str, Step]) -> list[Step]:
-    """In a cycle, which only folded groups can make, one step comes before an upstream step of its own."""
+    """In a cycle, which folded groups and Dags can make, one step comes before an upstream step of its own."""
     ordered: list[Step] = []
     seen = set()
     stack = [(name, False) for name in reversed(steps)]
@@ -57,6 +94,10 @@ def steps_by_id(spec: DagSpec) -> dict[str, Step]:
 
 def for_each_boxes(steps: Iterable[Step]) -> set[Group]:
     return {step.for_each_box for step in steps if step.for_each_group}
+
+
+def some(names: Sequence[str]) -> str:
+    return listed([*names[:_NAMED], f"{len(names) - _NAMED} more"] if len(names) > _NAMED + 1 else list(names))
 
 
 def printable(text: str) -> str:

@@ -4,6 +4,7 @@ Colours are presentation attributes, so the picture stands alone and a page's CS
 `.task` has `data-task` and `data-state`, `.link` has `data-source` and `data-target`, and a group is `.group`.
 A link from item to item has `data-per-item`, and a group that runs for each item `data-for-each`.
 A group and its tasks have its path as `data-group`. A folded one is a `.task` with `data-members`, a list in JSON.
+A step whose name is not its id has `data-name`.
 """
 
 import json
@@ -12,7 +13,18 @@ from html import escape
 from itertools import pairwise
 
 from kubedag.drawing.folding import path_of
-from kubedag.drawing.layout import CAPTION_SIZE, NAME_SIZE, TEXT_INSET, Box, Layout, Link, fit, group_title, label
+from kubedag.drawing.layout import (
+    CAPTION_SIZE,
+    LOOP_WIDTH,
+    NAME_SIZE,
+    TEXT_INSET,
+    Box,
+    Layout,
+    Link,
+    fit,
+    group_title,
+    label,
+)
 from kubedag.drawing.shape import Group, Step, printable
 
 _INK, _FAINT_INK, _LINE = "#1f2933", "#52606d", "#8795a1"
@@ -64,8 +76,8 @@ def _path(group: Group) -> str:
     return escape(path_of(group))
 
 
-def _rectangle(box: Box) -> str:
-    return f'<rect x="{box.x}" y="{box.y}" width="{box.width}" height="{box.height}" rx="6"'
+def _rectangle(box: Box, radius: int = 6) -> str:
+    return f'<rect x="{box.x}" y="{box.y}" width="{box.width}" height="{box.height}" rx="{radius}"'
 
 
 def _line(text: str, box: Box, down: int, size: int, role: str) -> str:
@@ -91,14 +103,17 @@ def _task(step: Step, box: Box, state: str | None, caption: str | None) -> str:
     # The state is also written out, for those who cannot tell the colours apart.
     caption = caption or (state if state in _COLOURS else None) or step.caption
     data = f'data-task="{_text(step.id)}"' + (f' data-state="{_text(state)}"' if state else "")
+    if step.name != step.id:
+        data += f' data-name="{_text(step.name)}"'
     if step.group:
         data += f' data-group="{_path(step.group)}"'
     if step.members:
         data += f' data-members="{escape(json.dumps(step.members))}"'
-    dashes = ' stroke-dasharray="5 3"' * (step.kind == "empty")
+    dashes = ' stroke-dasharray="5 3"' * (step.look == "dashed")
+    outline = _rectangle(box, 18 if step.look == "round" else 6)
     return (
-        f'<g class="task" {data}><title>{_text(f"{step.id}: {step.caption}")}</title>'
-        f'{_rectangle(box)} fill="{fill}" stroke="{stroke}" stroke-width="1.3"{dashes}/>'
+        f'<g class="task" {data}><title>{_text(f"{step.name}: {step.caption}")}</title>'
+        f'{outline} fill="{fill}" stroke="{stroke}" stroke-width="1.3"{dashes}/>'
         f"{_line(label(step), box, 19, NAME_SIZE, 'name')}{_line(caption, box, 35, CAPTION_SIZE, 'caption')}</g>"
     )
 
@@ -106,9 +121,12 @@ def _task(step: Step, box: Box, state: str | None, caption: str | None) -> str:
 def _link(link: Link) -> str:
     path = "M{} {}".format(*link.points[0])
     for (x0, y0), (x1, y1) in pairwise(link.points):
-        middle = (x0 + x1) // 2
+        middle = x0 + LOOP_WIDTH if link.source == link.target else (x0 + x1) // 2
         path += f"H{x1}" if y0 == y1 else f"C{middle} {y0} {middle} {y1} {x1} {y1}"
     start = f'<path class="link" data-source="{_text(link.source)}" data-target="{_text(link.target)}" d="{path}"'
     if link.is_per_item:
         return f'{start} data-per-item="" stroke-dasharray="4 3"><title>From item to item</title></path>'
+    if link.tie:
+        dashes = ' stroke-dasharray="4 3"' * link.tie.is_dashed
+        return f"{start}{dashes}><title>{_text(link.tie.detail)}</title></path>"
     return f"{start}/>"

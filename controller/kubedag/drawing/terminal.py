@@ -6,27 +6,24 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from kubedag.drawing.shape import FOR_EACH_ITEM, Step, printable
-from kubedag.resources.values import listed
 
 _MAX_RAILS = 24
 _MAX_TASKS_WITH_SPACING = 40
 _MAX_NAME_COLUMN = 40
-_PARENTS_NAMED = 4
 
 
 def render_text(steps: Sequence[Step]) -> str:
     """A Dag too wide for rails is listed, each task with what it follows."""
     rails = _rails(steps)
-    names = [printable(step.id) for step in steps]
+    names = [printable(step.name) for step in steps]
     name_width = min(max(map(cell_len, names)), _MAX_NAME_COLUMN)
     rail_width = max((len(row) for row, _ in rails), default=0)
     lines = []
     for number, (step, name) in enumerate(zip(steps, names, strict=True)):
-        notes = step.caption + _group(step) + _after("the same item of ", step.item_upstream)
+        notes = step.caption + _group(step) + step.follows(bool(rails))
         text = f"{name}{' ' * (name_width - cell_len(name))}  {printable(notes)}"
         if not rails:
-            per_item = set(step.item_upstream)
-            lines.append(text + printable(_after("", [each for each in step.upstream if each not in per_item])))
+            lines.append(text)
             continue
         row, below = rails[number]
         lines.append(f"{row:{rail_width}}  {text}")
@@ -51,22 +48,17 @@ def _group(step: Step) -> str:
     return f" [{'.'.join(step.group)}, {FOR_EACH_ITEM}{whose}]"
 
 
-def _after(how: str, upstream: Sequence[str]) -> str:
-    parents = list(upstream)
-    if len(parents) > _PARENTS_NAMED + 1:
-        parents[_PARENTS_NAMED:] = [f"{len(parents) - _PARENTS_NAMED} more"]
-    return f"; after {how}{listed(parents)}" if parents else ""
-
-
 def _rails(steps: Sequence[Step]) -> list[tuple[str, str]]:
     """For each task its row, and the rails that go on below it. Nothing if they would be too many."""
-    unmet = Counter(parent for step in steps for parent in step.upstream)
+    place = {step.id: number for number, step in enumerate(steps)}
+    above = {step.id: [each for each in step.upstream if place[each] < place[step.id]] for step in steps}  # in a cycle
+    unmet = Counter(parent for parents in above.values() for parent in parents)
     lanes: dict[str, int] = {}
     rows = []
     for step in steps:
-        unmet.subtract(step.upstream)
-        feeding = {lanes[parent] for parent in step.upstream}
-        ending = {lanes.pop(parent) for parent in step.upstream if not unmet[parent]}
+        unmet.subtract(above[step.id])
+        feeding = {lanes[parent] for parent in above[step.id]}
+        ending = {lanes.pop(parent) for parent in above[step.id] if not unmet[parent]}
         going_on = set(lanes.values())
         own = min(ending or set(range(len(going_on) + 1)) - going_on)
         if own >= _MAX_RAILS:

@@ -16,6 +16,7 @@ from kubedag.web.routes import (
     audit,
     backfills,
     dags,
+    dependencies,
     entries,
     files,
     logs,
@@ -46,6 +47,7 @@ def build_app(engine: Engine, host: Host, changes: Changes) -> FastAPI:
     for module in (
         session,
         dags,
+        dependencies,
         runs,
         tasks,
         logs,

@@ -9,6 +9,7 @@ from airflow.sdk.definitions.asset import BaseAsset
 from kubedag.airflow.library.asset_names import asset_names
 from kubedag.airflow.library.mapped_groups import mapped_group_id
 from kubedag.airflow.readings import resource_name
+from kubedag.airflow.translate.dependencies import dependency_options
 from kubedag.airflow.translate.mapping import for_each_of
 from kubedag.airflow.translate.mapping_defects import refuse_mapping_defects
 from kubedag.airflow.translate.pods import container_task, is_pod_operator, pod_override
@@ -101,6 +102,8 @@ def _kind(scope: Scope, task: Any, container: Json | None) -> Json:
         return {"empty": {}}
     skips_by_item = isinstance(task, SkipMixin) and mapped_group_id(task) is not None
     fields = container or scope.action(task, skips_by_item=skips_by_item) | pod_override(scope, task)
+    if "airflow" in fields and (named := dependency_options(scope, task)):
+        fields["airflow"]["options"] = fields["airflow"].get("options", {}) | named
     # The runner calls a task's callbacks itself. These hooks step in when it was killed, or when there is no runner.
     events = {
         "failure": task.on_failure_callback or (task.email and task.email_on_failure),

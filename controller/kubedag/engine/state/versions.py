@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from kubedag.core.conf import DeclaredParams
+from kubedag.core.dependencies import Reference, references_of
 from kubedag.core.graph import Graph
 from kubedag.core.spec import graph_of
 from kubedag.core.task_dates import TaskDates, dates_of_dag, dates_of_tasks
@@ -49,6 +50,10 @@ class Version:
     @cached_property
     def graph(self) -> Graph:
         return graph_of(self.spec)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return references_of(self.spec)
 
     @cached_property
     def params(self) -> DeclaredParams:
