@@ -18,6 +18,7 @@ from kubedag.engine.engine import Engine
 from kubedag.engine.ports.observer import Observer
 from kubedag.engine.ports.runtime import Outcome, Surroundings, Verdict
 from kubedag.engine.settings import Settings
+from kubedag.protocol.questions import QUESTION_KEY
 from kubedag.store import tables, xcoms
 from kubedag.store.store import Store
 from tests.engine.virtual_time import now
@@ -182,6 +183,11 @@ def _scripted(pod, words, count):
     context = pod.job["context"]
     if pod.job["kind"] == "git":
         return Outcome(Verdict.SUCCESS, xcoms={"return_value": b'{"archive": "abc", "commit": "c1"}'})
+    if (asks := pod.job["spec"].get("options", {}).get("asks")) and "question" not in context:
+        xcoms = {QUESTION_KEY: json.dumps(asks).encode(), "draft": b"1"}
+        return Outcome(Verdict.NOT_YET, xcoms=xcoms, again_at=asks.get("within") and now() + asks["within"])
+    if "Fail" in context.get("answer", ""):
+        return Outcome(Verdict.FAILED, "Error")
     if count <= int(words.get("unstarted", 0)):
         return Outcome(Verdict.NOT_STARTED, "Preempted")
     if reason := dict(enumerate(words.get("reasons", "").split(","), 1)).get(count):

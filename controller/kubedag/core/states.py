@@ -42,7 +42,7 @@ class Role(StrEnum):
 def _task_transitions() -> frozenset[tuple[Cause, TaskState, TaskState]]:
     state = TaskState
     results = {state.SUCCESS, state.FAILED, state.SKIPPED}
-    after_attempt = results | {state.SCHEDULED, state.UP_FOR_RETRY, state.UP_FOR_RESCHEDULE}
+    after_attempt = results | {state.SCHEDULED, state.DEFERRED, state.UP_FOR_RETRY, state.UP_FOR_RESCHEDULE}
     between_attempts = (state.QUEUED, state.DEFERRED, state.UP_FOR_RETRY, state.UP_FOR_RESCHEDULE)
     table: dict[Cause, dict[TaskState, Set[TaskState]]] = {
         Cause.OWN: {
@@ -50,7 +50,7 @@ def _task_transitions() -> frozenset[tuple[Cause, TaskState, TaskState]]:
             state.SCHEDULED: results | {state.SCHEDULED, state.QUEUED, state.DEFERRED, state.UP_FOR_RETRY},
             state.QUEUED: after_attempt | {state.RUNNING},
             state.RUNNING: after_attempt,
-            state.DEFERRED: results | {state.UP_FOR_RETRY},
+            state.DEFERRED: results | {state.SCHEDULED, state.UP_FOR_RETRY},
             state.UP_FOR_RETRY: {state.SCHEDULED},
             state.UP_FOR_RESCHEDULE: {state.SCHEDULED},
         },

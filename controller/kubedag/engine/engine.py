@@ -288,6 +288,9 @@ class Engine:
         await self.parts.requests.until_writable()
         return await self.parts.signals.send(run_id, name, sender, data, reject)
 
+    def takes_answer_from(self, task: TaskInstance, sender: str) -> bool:
+        return self.parts.signals.takes_answer_from(task, sender)
+
     def waiting_for_signals(self, namespace: str) -> list[TaskInstance]:
         return self.parts.signals.waiting(namespace)
 

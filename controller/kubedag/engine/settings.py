@@ -23,6 +23,7 @@ class Settings:
     base_url: str = ""  # of the pages, for links in alerts
     missing_pool_slots: int = 0  # tasks wait for a Pool that does not exist, unless this gives it slots
     schedules: bool = True  # if not, ticks and assets start no runs, and failures pause nothing
+    knows_users: bool = True  # if not, whoever uses it may answer a question that is for certain users
     memory_limit: int = _USUAL_MEMORY  # bytes, of the controller's container
     budget: int = 256 << 20  # bytes, for large data in flight
     inherited_env: Mapping[str, str] = field(default_factory=dict)  # what tasks get where they are our own processes

@@ -57,6 +57,7 @@ from kubedag.engine.scheduling.scheduler import DagReconciler
 from kubedag.engine.scheduling.ticks import Ticks
 from kubedag.engine.settings import Settings
 from kubedag.engine.state.background import Background
+from kubedag.engine.state.check_time import CheckTime
 from kubedag.engine.state.dag_sizes import DagSizes
 from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.load import Load
@@ -119,7 +120,8 @@ class Parts:
         )
 
         # runs
-        factory = RunFactory(store, journal, reader, registry, load, publisher, runs, timers)
+        check_time = CheckTime(now)
+        factory = RunFactory(store, journal, reader, registry, load, publisher, runs, timers, check_time)
         objects = Objects(journal, load, tasks)
         halting = Halting(registry, runs, dispatcher, objects)
         hooks = Hooks(load, publisher, tasks, dispatcher)
@@ -226,7 +228,7 @@ class Parts:
             journal, reader, registry, publisher, wakeups, runs, timers, background, factory, admission, repairs
         )
         self.audit = Audit(journal, now)
-        self.signals = Signals(journal, reader, registry, wakeups)
+        self.signals = Signals(journal, reader, registry, wakeups, tasks, check_time, settings.knows_users)
         self.syncs = Syncs(reader, registry, runs, timers, factory, catalog)
         self.explanations = Explanations(registry, slots, load, budget, now)
         self.tenants = Tenants(journal, registry, timers, runs, tasks, halting, catalog, code)

@@ -46,33 +46,33 @@ class DeadlockDetector(Observer):
         if view := next((view for view in views if view.state is TaskState.SCHEDULED), None):
             why = " ".join(engine.explain(view.run.namespace, view.run.dag, view.run.id, view.task_id))
             await engine.cancel_run(view.run.id, "Stuck", f"{view.task_id} can never start here. {why}")
-        elif waits := [(view, task) for view in views if (task := self._wait_of(view))]:
-            await self._end_wait(engine, *min(waits, key=lambda wait: _patience(wait[1])))
+        elif waits := [(view, task, _patience(engine, view, task)) for view in views if (task := self._wait_of(view))]:
+            await self._end_wait(engine, *min(waits, key=lambda wait: wait[2]))
 
-    async def _end_wait(self, engine: Engine, view: TaskView, task: Task) -> None:
-        assert task.wait
-        if task.wait.signal:
+    async def _end_wait(self, engine: Engine, view: TaskView, task: Task, patience: float) -> None:
+        if not task.wait or task.wait.signal:
             text = f"{view.task_id} is {view.message}, which nobody can send here. Pass --signal NAME[=JSON]."
         else:
             text = (
                 f"{view.task_id} waits for a run of {task.wait.dag} that cannot succeed here: "
                 "`kubedag run` runs only the Dags that it is given, once, for one logical date."
             )
-        if _patience(task) > _SHORT_TIMEOUT:
+        if patience > _SHORT_TIMEOUT:
             self._say(text)
             state = TaskState.SKIPPED if task.sensor and task.sensor.soft_fail else TaskState.FAILED
             await engine.mark(view.run.id, view.task_id, state, view.map_index if view.map_index >= 0 else None)
         elif (view.run.id, view.task_id) not in self._announced:
             self._announced.add((view.run.id, view.task_id))
-            self._say(f"{text} It gives up after {format_duration(_patience(task))}.")
+            self._say(f"{text} It gives up after {format_duration(patience)}.")
 
     def _task_of(self, view: TaskView) -> Task | None:
         return self._tasks.get((view.run.namespace, view.run.dag, view.task_id))
 
     def _wait_of(self, view: TaskView) -> Task | None:
         task = self._task_of(view)
-        wait = task.wait if task and view.state is TaskState.DEFERRED else None
-        return task if wait and (wait.dag or wait.signal) else None
+        if task is None or view.state is not TaskState.DEFERRED:
+            return None
+        return task if task.traits.runs_in_airflow or (task.wait and (task.wait.dag or task.wait.signal)) else None
 
     def _moves_by_itself(self, engine: Engine, view: TaskView) -> bool:
         task = self._task_of(view)
@@ -83,5 +83,8 @@ class DeadlockDetector(Observer):
         return not (waits_for_run or view.state is TaskState.NONE)
 
 
-def _patience(task: Task) -> float:
+def _patience(engine: Engine, view: TaskView, task: Task) -> float:
+    for each in engine.waiting_for_signals(view.run.namespace):
+        if each.question and (each.run, each.key) == (view.run.id, (view.task_id, view.map_index)):
+            return max(round(each.question.until - time.time()), 1) if each.question.until else float("inf")
     return min(task.timeout or float("inf"), task.sensor.timeout if task.sensor else float("inf"))

@@ -35,6 +35,7 @@ def local_settings(parallelism: int | None = None, base_url: str = "") -> Settin
         max_pods=parallelism or DEFAULT_PARALLELISM,
         base_url=base_url,
         missing_pool_slots=sys.maxsize,
+        knows_users=False,
         database_size=DATABASE_SIZE,
         storage_size=STORAGE_SIZE,
         storage_limit=STORAGE_SIZE,

@@ -70,6 +70,8 @@ class Context(TypedDict, total=False):
     retries_left: dict[str, int]  # by the keys of `retryOn`
     task_started_at: str
     poked_since: str  # when the timeout of a sensor that frees its pod began to count
+    question: str  # these two are JSON: see questions.py
+    answer: str
     log_url: str
     object: Json  # what a `resource` task has created: see objects/task.py
 

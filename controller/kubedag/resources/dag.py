@@ -201,6 +201,11 @@ class DagSpec(Model):
         return {task.id: task.wait.signal for task in self.resolved_tasks if task.wait and task.wait.signal}
 
     @cached_property
+    def askers(self) -> frozenset[str]:
+        """The tasks that could ask a person. Only their operators know whether they will."""
+        return frozenset(task.id for task in self.resolved_tasks if task.traits.runs_in_airflow)
+
+    @cached_property
     def has_airflow_rules(self) -> bool:
         return self.rules == "airflow" if self.rules else any(task.airflow for task in self.resolved_tasks)
 

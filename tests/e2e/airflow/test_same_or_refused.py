@@ -80,13 +80,6 @@ REFUSED = {
     "executor": (case("", bash("executor_config={'KubernetesExecutor': {'image': 'i'}}")), "pod_override"),
     "limits": (case("", bash("pool='db', max_active_tis_per_dag=1")), "Drop one"),
     "run_types": (case("allowed_run_types=['manual']", head=NEW), "allowed_run_types"),
-    "person": (
-        case(
-            body="Ask(task_id='t', subject='s')",
-            head=NEW + "from airflow.providers.standard.operators.hitl import ApprovalOperator as Ask\n",
-        ),
-        "cannot ask a person",
-    ),
     "rules": (
         case("params={'n': Param('a', pattern='(?=a)')}", "Pod(task_id='t', image='i')", NEW + POD),
         "breaks a Param's rules",

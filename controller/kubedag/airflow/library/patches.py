@@ -44,6 +44,7 @@ def after_import() -> dict[str, list[Patch]]:
         ("airflow.sdk.definitions.connection", _mysql),
         ("airflow.providers.postgres.hooks.postgres", _postgres),
         ("airflow.providers.smtp.hooks.smtp", _sender),
+        ("airflow.providers.standard.operators.hitl", _link_to_question),
         ("airflow.sdk.definitions.asset", _asset_uris),
         ("airflow.sdk.definitions.param", _params),
         ("airflow.utils.email", _send_email),
@@ -251,6 +252,11 @@ def _skipping(module: ModuleType) -> None:
 
     module.SkipMixin._set_state_to_skipped = staticmethod(set_state_to_skipped)
     module.SkipMixin.skip = skip_given_a_run
+
+
+def _link_to_question(module: ModuleType) -> None:
+    """A person answers on the task's page, which is not at the address of Airflow's."""
+    module.HITLOperator.generate_link_to_ui = lambda _, *, task_instance, **__: task_instance.log_url
 
 
 def _asset_uris(module: ModuleType) -> None:

@@ -40,7 +40,7 @@ def run_attempt(session: Session) -> None:
         task = dag.task_dict[task_id]
     if session.spec.get("callback"):
         run_callbacks(session, instance_of(session, task), TaskLog())
-    elif not refuse_if_outdated(session, task):
+    elif not (refuse_if_outdated(session, task) or supervisor.questions.ask_again_if_wrong()):
         _execute(session, supervisor, task)
 
 
@@ -109,7 +109,7 @@ def _execute(session: Session, supervisor: SdkRequests, task: Any) -> None:
             os.environ.pop(name, None)
     if not task.is_mapped:
         task.resolve_template_files()
-    resumption: dict[str, Any] = {}
+    resumption = supervisor.questions.resumption()
     while True:
         ti = instance_of(session, task, **resumption)
         context = ti.get_template_context()
@@ -178,7 +178,7 @@ def _report(session: Session, supervisor: SdkRequests, state: Any, message: Any,
     elif state == TaskInstanceState.UP_FOR_RESCHEDULE:
         session.finish("not_yet", again_at=max(message.reschedule_date, datetime.now(UTC)).timestamp())
     elif state == TaskInstanceState.AWAITING_INPUT:
-        session.finish("failed", "kubedag cannot ask a person for input", reason="Unsupported", may_retry=False)
+        supervisor.questions.ask(message)
     else:
         text = f"{type(error).__name__}: {error}" if error else "The operator failed: see its log"
         session.finish("failed", text, reason=_reason_of(error), may_retry=state == TaskInstanceState.UP_FOR_RETRY)

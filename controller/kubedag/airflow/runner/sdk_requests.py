@@ -12,6 +12,7 @@ from kubedag.agent.errors import NotDefined, Problem
 from kubedag.agent.session import Session
 from kubedag.airflow.library.secrets import parsed, secrets_in
 from kubedag.airflow.runner.assets import Assets
+from kubedag.airflow.runner.questions import Questions
 from kubedag.airflow.runner.runs import Runs
 from kubedag.airflow.runner.task_store import TaskStore
 from kubedag.airflow.runner.xcoms import Xcoms
@@ -34,7 +35,8 @@ class SdkRequests:
         self.skips: list[str] = []
         self.xcoms = Xcoms(session)
         self.assets = Assets(session)
-        self._parts = (self, self.xcoms, self.assets, Runs(session), TaskStore(session))
+        self.questions = Questions(session)
+        self._parts = (self, self.xcoms, self.assets, self.questions, Runs(session), TaskStore(session))
 
     def send(self, msg: Any) -> Any:
         name = type(msg).__name__

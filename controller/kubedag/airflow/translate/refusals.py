@@ -43,6 +43,8 @@ def note_harmless(scope: Scope) -> None:
                 scope.note(note, task)
         if task.queue != "default":
             scope.note("`queue` does not apply. Choose nodes with executor_config and a pod_override", task)
+        if is_a(task, "HITLOperator") and _setting(task, "assigned_users"):
+            scope.note("only a Kubernetes user whose name is an id or a name in assigned_users can answer it", task)
         if _setting(task, "sla"):
             scope.note("its SLA is not checked. In Airflow a miss would alert nobody either", task)
 
@@ -82,8 +84,6 @@ def _of_task(scope: Scope, task: Any) -> Iterator[str]:
         yield "a miss of its SLA would alert nobody. Remove `sla`, or use dagrun_timeout with on_failure_callback"
     if _setting(task, "run_as_user"):
         yield "run_as_user would not apply. Set runAsUser with executor_config and a pod_override"
-    if is_a(task, "HITLOperator"):
-        yield "kubedag cannot ask a person for input. Use a sensor, and `kubedag mark`"
     config = task.executor_config or {}
     if isinstance(old := config.get("KubernetesExecutor"), dict) and not all(map(_AMOUNTS.fullmatch, old)):
         yield "executor_config's KubernetesExecutor would not apply. Use a pod_override"

@@ -19,8 +19,8 @@ def signal(
         list[str],
         typer.Argument(metavar="[RUN] NAME", help="RUN is by default the latest, unless another waits for NAME."),
     ],
-    data: Annotated[str, typer.Option(metavar="JSON", help="The waiting task's result.")] = "null",
-    reject: Annotated[bool, typer.Option("--reject", help="Fail the task.")] = False,
+    data: Annotated[str, typer.Option(metavar="JSON", help="The waiting task's result, or its option.")] = "null",
+    reject: Annotated[bool, typer.Option("--reject", help="Fail the task, or choose an approval's Reject.")] = False,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Answer a task that waits for a signal. One that comes early is kept."""

@@ -45,6 +45,9 @@ def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
         context |= retries_of(task)
     if task.poked_since:
         context["poked_since"] = iso_time(task.poked_since)
+    if task.question:
+        context["question"] = task.question.text
+        context |= {"answer": task.question.answer} if task.question.answer else {}
     if task.hook:
         context |= task.hook.context
         context |= _times_of_subject(run, context)

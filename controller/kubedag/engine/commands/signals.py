@@ -1,15 +1,19 @@
-"""Takes the answers that `wait: {signal}` tasks wait for. One is kept until its run goes, or its task is cleared."""
+"""Takes the answers to `wait: {signal}` and to questions. One is kept until its run goes, or its task is cleared."""
 
 import asyncio
+import json
 from dataclasses import dataclass, field
 
-from kubedag.core.signals import may_become, why_not_a_name
+from kubedag.core.signals import asker_of, may_become, why_not_a_name
 from kubedag.core.states import ENDED, FINISHED, TaskState
+from kubedag.engine.commands.answers import answer_to
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.runs.creation import as_stored
+from kubedag.engine.state.check_time import CheckTime
 from kubedag.engine.state.reader import Reader
 from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.engine.state.registry import Registry
+from kubedag.engine.state.transitions import TaskTransitions
 from kubedag.engine.state.wakeups import Topic, Wakeups
 from kubedag.resources.hints import closest, did_you_mean
 from kubedag.store import signals, tables
@@ -25,11 +29,19 @@ class Signals:
     reader: Reader
     registry: Registry
     wakeups: Wakeups
+    transitions: TaskTransitions
+    check_time: CheckTime
+    knows_users: bool
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def waiting(self, namespace: str) -> list[TaskInstance]:
-        runs = (run for run in self.registry.runs.values() if run.namespace == namespace and run.pinned.spec.signals)
-        return [task for run in runs for task in run.instances() if task.signal and task.state == TaskState.DEFERRED]
+        runs = (run for run in self.registry.runs.values() if run.namespace == namespace)
+        asking = (run for run in runs if run.pinned.spec.signals or run.pinned.spec.askers)
+        return [task for run in asking for task in run.instances() if task.signal and task.state == TaskState.DEFERRED]
+
+    def takes_answer_from(self, task: TaskInstance, sender: str) -> bool:
+        users = task.question.form.users if task.question and self.knows_users else ()
+        return not users or sender in users
 
     async def send(self, run_id: int, name: str, sender: str, data: object, is_rejection: bool) -> bool:
         """Whether no task had come to wait for it yet. The first answer stands, and may be repeated."""
@@ -45,12 +57,29 @@ class Signals:
                 return self._is_early(self.registry.runs.get(run_id), name)
             if await self.reader.ask(signals.count, run_id) >= MAX_SIGNALS:
                 raise Conflict("TooManySignals", f"a run keeps at most {MAX_SIGNALS:,} signals")
-            run = self._run_that_takes(run_id, name)
+            if asker := self._asker(run_id, name):
+                self._answer(asker, sender, data, is_rejection)
+            run = asker.parent if asker else self._run_that_takes(run_id, name)
             is_early = self._is_early(run, name)
             self.journal.put(tables.signals, {"run": run_id, "name": name, "sender": sender} | answer)
             self.wakeups.wake(Topic(run.namespace, run=run.name), name)
         await self.journal.committed()
         return is_early
+
+    def _asker(self, run_id: int, name: str) -> TaskInstance | None:
+        tasks = run.instances() if (run := self.registry.runs.get(run_id)) else ()
+        return next((it for it in tasks if it.signal == name and it.question and it.state == TaskState.DEFERRED), None)
+
+    def _answer(self, task: TaskInstance, sender: str, data: object, is_rejection: bool) -> None:
+        assert task.question
+        form, namespace = task.question.form, task.parent.namespace
+        if not self.takes_answer_from(task, sender):
+            raise Conflict("NotAssigned", f'"{task.signal}" is assigned to {", ".join(form.users):.300}, not {sender}')
+        if form.rules:
+            self.check_time.refuse_if_spent(namespace, "TooManySignals")
+        with self.check_time.charging(namespace):
+            answer = answer_to(form, data, is_rejection)
+        self.transitions.end_question(task, json.dumps(answer | {"sender": sender, "at": self.transitions.now()}))
 
     def _run_that_takes(self, run_id: int, name: str) -> Run:
         run = self.registry.runs.get(run_id)
@@ -59,6 +88,10 @@ class Signals:
         if any(task.signal == name and task.state == TaskState.DEFERRED for task in run.instances()):
             return run  # even if a newer version has renamed the signal since
         takers = [task_id for task_id, written in run.pinned.spec.signals.items() if may_become(written, name)]
+        if not takers and asker_of(name) in run.pinned.spec.askers:
+            asking = sorted(it.signal for it in run.instances() if it.signal and it.state == TaskState.DEFERRED)
+            known = f". These wait: {', '.join(asking):.300}" if asking else ""
+            raise Conflict("NotAwaited", f"task {name} has not asked anything yet, or waits no longer{known}")
         if not takers:
             names = sorted(
                 {task.signal for task in run.instances() if task.signal} | {*run.pinned.spec.signals.values()}

@@ -8,6 +8,7 @@ from kubedag.engine.runs.endings import UNREADABLE
 from kubedag.engine.runs.hooks import shared
 from kubedag.engine.runs.packages import installation_of
 from kubedag.engine.state.orders import UNREADABLE_HOOK, Hook, Stop
+from kubedag.engine.state.questions import Question
 from kubedag.engine.state.records import NO_ITEM, Dag, Run, TaskInstance
 from kubedag.engine.state.times import parse_times
 from kubedag.engine.state.versions import Version, stand_in_task
@@ -107,6 +108,7 @@ def _detail_of(detail: Any) -> dict[str, Any]:
         "skips": tuple(detail.get("skips", ())),
         "child": detail.get("child"),
         "signal": detail.get("signal"),
+        "question": Question(**detail["question"]) if "question" in detail else None,
         "is_ahead": "ahead" in detail,
         "object": dict(detail.get("object", ())) or None,
         "retried": tuple((str(reason), int(count)) for reason, count in detail.get("retried", ())),

@@ -1,12 +1,15 @@
 """Takes a task from the outcome of a try or a poke to its next state, and saves what that leaves, in one commit."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
 
 from kubedag.core.states import FINISHED, Role, TaskState
 from kubedag.engine.attempts.cache.results import Cache
 from kubedag.engine.files.task_files import judged_by_files, remark_on
-from kubedag.engine.ports.runtime import Outcome
+from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.engine.runs.fail_fast import FailFast
 from kubedag.engine.runs.halting import Halting
 from kubedag.engine.runs.hooks import Hooks
@@ -16,11 +19,13 @@ from kubedag.engine.runs.packages import Packages
 from kubedag.engine.runs.retry_policy import NextStep, next_step
 from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.load import MAX_LOAD, Load, load_of_skips
+from kubedag.engine.state.questions import Question
 from kubedag.engine.state.records import TaskInstance
 from kubedag.engine.state.timers import Timers
 from kubedag.engine.state.transitions import TaskTransitions
 from kubedag.protocol.outlets import EVENTS_KEY
-from kubedag.store import tables
+from kubedag.protocol.questions import QUESTION_KEY
+from kubedag.store import deletions, tables
 from kubedag.store.journal import Journal
 
 
@@ -48,6 +53,13 @@ class Conclusions:
         if could_not_begin:
             self.finish(task, TaskState.FAILED, outcome.reason, outcome.message)
             return
+        if outcome.verdict == Verdict.NOT_YET and task.spec.traits.runs_in_airflow and QUESTION_KEY in outcome.xcoms:
+            try:
+                self._ask(task, outcome)
+                return
+            except ValueError as error:
+                why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                outcome = Outcome(Verdict.FAILED, "BadQuestion", f"its question cannot be kept: {why}")
         outcome, reported = judged_by_files(task, outcome), None
         if task.spec.outlets and EVENTS_KEY in outcome.xcoms:
             outcome, reported = take_report(outcome)
@@ -78,6 +90,20 @@ class Conclusions:
         if state == TaskState.FAILED:
             self.fail_fast.after_failure(task)
 
+    def _ask(self, task: TaskInstance, outcome: Outcome) -> None:
+        xcoms = dict(outcome.xcoms)
+        question = Question.of(xcoms.pop(QUESTION_KEY), outcome.again_at)
+        if not self.load.grow(task.parent, len(question.text) >> 10):
+            raise ValueError(f"it would take the run past its limit of {MAX_LOAD:,} tasks")
+        if task.signal:  # the answer to an earlier question
+            deletions.delete_signals(self.journal, task.run, task.signal)
+        self._keep_xcoms(task, xcoms)
+        self.transitions.ask(task, question)
+
+    def _keep_xcoms(self, task: TaskInstance, xcoms: Mapping[str, bytes]) -> None:
+        for key, value in xcoms.items():
+            self.journal.put(tables.xcoms, _row_of(task) | {"key": key, "value": value})
+
     def _next_step(self, task: TaskInstance, outcome: Outcome) -> NextStep:
         step = next_step(task, outcome, self.timers.now())
         if (more := load_of_skips(len(step.skips))) and not self.load.grow(task.parent, more):
@@ -101,8 +127,7 @@ class Conclusions:
     def _take(self, task: TaskInstance, outcome: Outcome, step: NextStep, reported: Reported | None) -> None:
         if step.state in FINISHED or step.state == TaskState.UP_FOR_RETRY:
             task.ended_at = outcome.ended_at
-            for key, value in outcome.xcoms.items():
-                self.journal.put(tables.xcoms, _row_of(task) | {"key": key, "value": value})
+            self._keep_xcoms(task, outcome.xcoms)
         if step.state in FINISHED:
             task.skips = tuple(sorted(map(sys.intern, step.skips)))
             task.failures += step.state == TaskState.FAILED

@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from kubedag.core.task_dates import dates_of_request
 from kubedag.core.timetable import RunTimes
 from kubedag.engine.errors import Conflict
 from kubedag.engine.ports.runtime import RunRef
+from kubedag.engine.state.check_time import CheckTime
 from kubedag.engine.state.load import Load
 from kubedag.engine.state.reader import Reader
 from kubedag.engine.state.records import Dag, Run, TaskInstance
@@ -31,8 +31,6 @@ from kubedag.store.journal import Journal
 from kubedag.store.store import Store
 
 MAX_CONF = 256 << 10
-# A paramsSchema is checked on the loop that schedules for everybody, so a namespace gets only a part of its time.
-_SHARE_OF_CHECKS, _CHECKS_BURST = 0.1, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +59,8 @@ class RunFactory:
     publisher: Publisher
     transitions: RunTransitions
     timers: Timers
+    check_time: CheckTime
     _asking: dict[tuple[str, str], asyncio.Event] = field(default_factory=dict)
-    _checks_paid_at: dict[str, float] = field(default_factory=dict)  # by namespace
 
     def create(self, dag: Dag, version: Version, run_type: RunType, times: RunTimes, **fields: Any) -> Run:
         return self.open(self.draft(dag, version, run_type, times, **fields))
@@ -122,8 +120,8 @@ class RunFactory:
         found = self.registry.runnable(namespace, dag)
         if why := self.load.why_queue_is_full(namespace):
             raise Conflict("TooManyRuns", why)
-        if found[1].spec.params_schema and self._checks_paid_at.get(namespace, 0) > self.timers.now() + _CHECKS_BURST:
-            raise Conflict("TooManyRuns", "checking this namespace's params has taken its share of CPU. Try again soon")
+        if found[1].spec.params_schema:
+            self.check_time.refuse_if_spent(namespace, "TooManyRuns")
         return found
 
     def draft_request(self, request: RunRequest) -> Run:
@@ -131,7 +129,7 @@ class RunFactory:
         namespace, parent = request.namespace, request.parent
         dag, version = self.taking_runs(namespace, request.dag)
         assert dag.timetable
-        with self._charging(namespace):
+        with self.check_time.charging(namespace):
             check_conf(request.conf, version)
         now = self.timers.moment()
         if request.logical_date:
@@ -161,15 +159,6 @@ class RunFactory:
             has_dag_run=request.uid is not None,
             parent_run=parent.id if parent else None,
         )
-
-    @contextmanager
-    def _charging(self, namespace: str) -> Iterator[None]:
-        began = time.thread_time()
-        try:
-            yield
-        finally:
-            owed = (time.thread_time() - began) / _SHARE_OF_CHECKS
-            self._checks_paid_at[namespace] = max(self._checks_paid_at.get(namespace, 0), self.timers.now()) + owed
 
     async def request_once(self, request: RunRequest) -> Run | lookups.Stored:
         """The run that has the request's name, which is made only if there is none."""

@@ -64,7 +64,10 @@ class TaskReconciler:
                 self._send_back(task)
                 return
             self._end_pause(task)
-        if task.state == TaskState.DEFERRED:
+        if task.state == TaskState.DEFERRED and task.question:
+            if until := task.question.until:
+                task.wait_on(self.timers.at(until, partial(self.transitions.end_question, task, None)))
+        elif task.state == TaskState.DEFERRED:
             self._work_on(task, self._wait)
         elif not self._is_held(task):
             self._begin(task)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import orjson
 
-from kubedag.core.signals import why_not_a_name
+from kubedag.core.signals import waiting_for, why_not_a_name
 from kubedag.core.states import ENDED, Cause, RunState, TaskState
 from kubedag.engine.attempts.jobs import Jobs
 from kubedag.engine.errors import Conflict
@@ -125,7 +125,7 @@ class Waits:
             raise Refused("BadSignal", f"wait.signal: {why}")
         task.signal = name
         self.journal.save(task)
-        self.transitions.show_wait(task, f'waiting for the signal "{name}"')
+        self.transitions.show_wait(task, waiting_for(name))
         find = partial(self.reader.ask_for, run.namespace, signals.find, run.id, name)
         found = await self._until(Topic(run.namespace, run=run.name), name, find)
         values = {"signalled_by": orjson.dumps(found.sender)}

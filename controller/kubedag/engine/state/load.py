@@ -240,4 +240,5 @@ def load_of_skips(count: int) -> int:
 
 def _load_of_instance(task: TaskInstance) -> int:
     """Without its item, which may be a fraction of a KiB."""
-    return load_of(task.spec, 1, len(str(task.hook.context)) if task.hook else 0) + load_of_skips(len(task.skips))
+    size = len(str(task.hook.context)) if task.hook else len(task.question.text) if task.question else 0
+    return load_of(task.spec, 1, size) + load_of_skips(len(task.skips))

@@ -24,6 +24,7 @@ from kubedag.core.trial import Trial
 from kubedag.engine.ports.observer import Mirror
 from kubedag.engine.ports.runtime import TIMEOUT, Outcome, RunRef
 from kubedag.engine.state.orders import Hook, Stop
+from kubedag.engine.state.questions import Question
 from kubedag.engine.state.times import iso_times, parse_times
 from kubedag.engine.state.versions import Version
 from kubedag.engine.state.waiter import Cancellable, Waiter
@@ -282,6 +283,7 @@ class TaskInstance(Waiter):
     skips: tuple[str, ...] = ()
     child: str | None = None  # the name of the run that it has triggered and waits for
     signal: str | None = None  # the name of the one that it waits for, or has had
+    question: Question | None = None  # from when it asks until the attempt that gets the answer has ended
     is_ahead: bool = False  # a repair has broken its rule while it ran, so the rule decides again before it goes on
     skips_cache: bool = False  # its last clear asked for that
     retried: Retried = ()
@@ -373,6 +375,8 @@ class TaskInstance(Waiter):
             found["child"] = self.child
         if self.signal:
             found["signal"] = self.signal
+        if self.question:
+            found["question"] = asdict(self.question)
         if self.is_ahead:
             found["ahead"] = True
         if self.retried:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from kubedag.core.durations import idle_between
 from kubedag.core.retries import with_retry
+from kubedag.core.signals import MAX_NAME, waiting_for
 from kubedag.core.snapshot import WHOLE
 from kubedag.core.states import (
     ENDED,
@@ -26,6 +27,7 @@ from kubedag.core.states import (
 from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.load import Load
 from kubedag.engine.state.orders import Hook, Stop
+from kubedag.engine.state.questions import Question
 from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.views import Publisher
@@ -33,6 +35,7 @@ from kubedag.engine.state.wakeups import Topic, Wakeups
 from kubedag.resources.task import Task
 
 MAX_MESSAGE = 4000
+_WITH_QUESTION = frozenset({TaskState.DEFERRED, TaskState.SCHEDULED, TaskState.QUEUED, TaskState.RUNNING})
 _WORST_FIRST = (TaskState.FAILED, TaskState.UPSTREAM_FAILED, TaskState.SUCCESS, TaskState.SKIPPED)
 
 
@@ -82,6 +85,21 @@ class TaskTransitions:
     def defer(self, task: TaskInstance) -> None:
         task.started_at = self.now()
         self._assign(task, TaskState.DEFERRED)
+
+    def ask(self, task: TaskInstance, question: Question) -> None:
+        """It waits for the signal that has its own name."""
+        task.question, task.signal, task.false_starts = question, task.label[-MAX_NAME:], 0
+        self._assign(task, TaskState.DEFERRED)
+        self.show_wait(task, waiting_for(task.signal))
+        self.dirty.task(task)
+
+    def end_question(self, task: TaskInstance, answer: str | None) -> None:
+        """Goes on with the same try. With no answer, its time is up."""
+        assert task.question
+        task.wait_on(None)
+        task.question, task.ready_at = replace(task.question, answer=answer), self.now()
+        self._assign(task, TaskState.SCHEDULED)
+        self.dirty.task(task)
 
     def pause(self, task: TaskInstance, state: TaskState, reason: str, message: str, until: float | None) -> None:
         task.not_before = until
@@ -203,6 +221,8 @@ class TaskTransitions:
     def _set(self, task: TaskInstance, state: TaskState, reason: str, message: str, cause: Cause) -> None:
         was, run = task.state, task.parent
         task.state, task.reason, task.message, task.cause = state, reason, message, cause
+        if state not in _WITH_QUESTION:
+            task.question = None
         self.publisher.save_task(task)
         if task in run.waits:
             self._update_message(run)

@@ -35,11 +35,12 @@ async def list_waiting(
     found = sorted(
         filter(is_asked_for, context.engine.waiting_for_signals(namespace)), key=lambda it: it.started_at or 0
     )
-    tasks = [WaitingTask.of(each) for each in found[:_LISTED]]
+    listed = found[:_LISTED]
+    tasks = [WaitingTask.of(each) for each in listed]
     dags = {each.dag for each in tasks}
     may_answer = {name: await context.may("create", "dags/signal", namespace, name) for name in dags}
-    for each in tasks:
-        each.may_answer = may_answer[each.dag]
+    for each, waiter in zip(tasks, listed, strict=True):
+        each.may_answer = may_answer[each.dag] and context.engine.takes_answer_from(waiter, context.who.user)
     return WaitingTasks(total=len(found), tasks=tasks)
 
 

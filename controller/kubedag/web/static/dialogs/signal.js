@@ -1,12 +1,13 @@
 // Answering a task that waits for a signal.
 
-import { runApi } from "../lib/api.js";
-import { act } from "../lib/data.js";
+import { namespaceApi, runApi, withQuery } from "../lib/api.js";
+import { act, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { parseExactly } from "../lib/json.js";
 import { time } from "../lib/time.js";
 import { field, openDialog, radios } from "../parts/dialog.js";
 import { toast } from "../parts/toasts.js";
+import { questionForm } from "./question.js";
 
 export const placeOfWaiting = (namespace, task) => ({
   namespace,
@@ -16,6 +17,16 @@ export const placeOfWaiting = (namespace, task) => ({
   mapIndex: task.map_index,
 });
 
+/** The defaults of a question's params keep their digits. */
+function parseWaiting(text) {
+  const [answer, exact] = [JSON.parse(text), parseExactly(text)];
+  answer.tasks.forEach(({ question }, at) => question && (question.values = exact.tasks[at].question.values));
+  return answer;
+}
+
+export const loadWaiting = (namespace, query = {}) =>
+  load(withQuery(`${namespaceApi(namespace)}/waiting`, query), { parse: parseWaiting });
+
 function parseData(text) {
   try {
     return parseExactly(text.trim() || "null");
@@ -24,30 +35,38 @@ function parseData(text) {
   }
 }
 
+function signalForm(task) {
+  const form = { answer: "approve", data: "" };
+  return {
+    view: () => ({
+      body: [
+        task.description && h("p.lines", task.description),
+        radios(form, "answer", "Answer", [
+          ["approve", "Approve"],
+          ["reject", "Reject, which fails the task"],
+        ]),
+        field(form, "data", "Data", { rows: 4, hint: "JSON, or nothing. It becomes the task's result." }),
+      ],
+      action: form.answer === "reject" ? "Reject" : "Approve",
+      isDangerous: form.answer === "reject",
+    }),
+    read: () => ({ data: parseData(form.data), reject: form.answer === "reject" }),
+  };
+}
+
 /** `task` is one of the API's waiting tasks. */
 export function signalDialog(namespace, task) {
-  const form = { answer: "approve", data: "" };
+  const form = task.question ? questionForm(task.question) : signalForm(task);
 
   async function submit() {
-    const reject = form.answer === "reject";
-    const body = { name: task.signal, data: parseData(form.data), reject };
+    const body = { name: task.signal, ...form.read() };
     await act("POST", `${runApi(placeOfWaiting(namespace, task))}/signals`, body);
-    toast(`${reject ? "Rejected" : "Approved"} ${task.signal}`);
+    toast(`${task.question ? "Answered" : body.reject ? "Rejected" : "Approved"} ${task.signal}`);
   }
 
-  openDialog(() => ({
-    title: `Answer ${task.signal}`,
-    body: [
-      h("p.muted", `${task.dag}, run `, time(task.logical_date)),
-      task.description && h("p.lines", task.description),
-      radios(form, "answer", "Answer", [
-        ["approve", "Approve"],
-        ["reject", "Reject, which fails the task"],
-      ]),
-      field(form, "data", "Data", { rows: 4, hint: "JSON, or nothing. It becomes the task's result." }),
-    ],
-    action: form.answer === "reject" ? "Reject" : "Approve",
-    isDangerous: form.answer === "reject",
-    submit,
-  }));
+  openDialog(() => {
+    const { body, ...rest } = form.view();
+    const run = h("p.muted", `${task.dag}, run `, time(task.logical_date));
+    return { title: `Answer ${task.signal}`, body: [run, body], ...rest, submit };
+  });
 }

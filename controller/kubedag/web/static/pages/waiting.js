@@ -1,8 +1,7 @@
 // The tasks that wait for someone's signal.
 
-import { placeOfWaiting, signalDialog } from "../dialogs/signal.js";
-import { namespaceApi } from "../lib/api.js";
-import { load } from "../lib/data.js";
+import { questionText } from "../dialogs/question.js";
+import { loadWaiting, placeOfWaiting, signalDialog } from "../dialogs/signal.js";
 import { h } from "../lib/dom.js";
 import { linkTo } from "../lib/route.js";
 import { fromNow, time } from "../lib/time.js";
@@ -22,6 +21,7 @@ function row(namespace, task) {
       h("a", { href }, task.signal),
       h("div.muted", `${task.dag}, run `, time(task.logical_date)),
       task.description && h("div.muted.lines", task.description),
+      task.question && questionText(task.question),
     ),
     h("td.tight", fromNow(task.since)),
     h("td.tight", button("Answer", answer, { allowed: task.may_answer, "data-row": true })),
@@ -44,6 +44,6 @@ export function waitingPage(route, session) {
   return h(
     "div.page",
     namespaceHeading("Waiting", namespace, session),
-    whenLoaded(load(`${namespaceApi(namespace)}/waiting`), (answer) => list(namespace, answer)),
+    whenLoaded(loadWaiting(namespace), (answer) => list(namespace, answer)),
   );
 }

@@ -4,8 +4,8 @@ import { taskList } from "../dag/run-panel.js";
 import { focusView } from "../dag/view-parts.js";
 import { clearDialog } from "../dialogs/clear.js";
 import { markDialog } from "../dialogs/mark.js";
-import { signalDialog } from "../dialogs/signal.js";
-import { dagApi, namespaceApi, taskApi, withQuery } from "../lib/api.js";
+import { loadWaiting, signalDialog } from "../dialogs/signal.js";
+import { dagApi, taskApi } from "../lib/api.js";
 import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { go, linkWith, linkWithin, runRef, setQuery } from "../lib/route.js";
@@ -52,7 +52,7 @@ function tabsOf({ route, run }, place, task) {
 
 function answerButton({ namespace }, task) {
   const query = { run: task.run.id, task: task.task_id, map_index: task.map_index };
-  const { data } = load(withQuery(`${namespaceApi(namespace)}/waiting`, query));
+  const { data } = loadWaiting(namespace, query);
   const waiting = data?.tasks[0];
   const answer = () => signalDialog(namespace, waiting);
   return waiting && button("Answer", answer, { "data-look": "primary", allowed: waiting.may_answer });
@@ -81,7 +81,7 @@ function head({ route, dag, rights }, task) {
       ),
       task && badge(shownState(task)),
       spacer(),
-      task?.state === "deferred" && task.spec?.wait?.signal && answerButton(route, task),
+      task?.state === "deferred" && answerButton(route, task),
       task &&
         !isHelper(task) && [
           button("Clear", () => clearDialog(dag, task.run, task), { glyph: "redo", shortcut: "c", allowed }),
