@@ -76,6 +76,8 @@ def test_a_commit_appears_as_a_dag_that_outlives_a_broken_file_and_a_failed_fetc
         assert error["file"] == "flow.py" and "SyntaxError" in error["message"]
     edited = tenant.get("Dag", "edited")
     assert (edited["spec"]["description"], edited["metadata"]["annotations"]["kubedag.dev/paused"]) == ("new", "true")
+    assert edited["metadata"]["annotations"]["kubedag.dev/commit"] == commit
+    assert tenant.get("Dag", "from-git")["metadata"]["annotations"]["kubedag.dev/commit"] == found["revision"]
 
     sync_now(tenant)
     tenant.apply(dag_run("last-good", "from-git"))

@@ -7,6 +7,7 @@ from unittest.mock import AsyncMock, Mock
 from kubedag.kube.config import Config
 from kubedag.kube.operator.dags import DagReconciler
 from kubedag.kube.operator.reconciler import Tools
+from kubedag.kube.operator.slimming import slim
 from tests.engine.conftest import database_url, scenario, world  # noqa: F401
 from tests.engine.world import NS
 
@@ -34,6 +35,20 @@ async def last_run_after_an_old_date(world, dags):  # noqa: F811
     await dags.queue.drained()
     fields = dags.tools.status.publish.call_args.args[2].fields
     return fields["lastRun"], fields["lastRunState"]
+
+
+@scenario
+async def test_a_run_has_the_commit_that_the_annotation_named_when_it_was_made(world):  # noqa: F811
+    async with reconciling(world, BODY) as dags:
+        runs = [await world.trigger()]
+        for revision, commit in enumerate(["aaa", "bbb", ""], 2):  # the generation stays
+            annotations = {"kubedag.dev/commit": commit, "large": "x" * 20_000}
+            metadata = BODY["metadata"] | {"resourceVersion": str(revision), "annotations": annotations}
+            dags.objects.replace(None, [slim(BODY | {"metadata": metadata})], revision)
+            await dags.queue.drained()
+            runs.append(await world.trigger())
+        await world.idle()
+    assert [(world.run_row(run).dag_commit or {}).get("id") for run in runs] == [None, "aaa", "bbb", None]
 
 
 @scenario

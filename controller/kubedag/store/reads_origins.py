@@ -20,9 +20,12 @@ def parent_of(connection: Connection, run: int) -> Record | None:
     return next(iter(fetch_dicts(connection, query.order_by(_links.parent.desc()).limit(1))), None)
 
 
-def children_of(connection: Connection, run: int, limit: int, offset: int = 0, task: str | None = None) -> Record:
+def children_of(
+    connection: Connection, run: int, limit: int, offset: int = 0, task: str | None = None, map_index: int | None = None
+) -> Record:
     """In the order of their creation."""
-    wanted = [_links.parent == run, *([_links.task_id == task] if task else [])]
+    given = {"parent": run, "task_id": task, "map_index": map_index}
+    wanted = [_links[column] == value for column, value in given.items() if value is not None]
     query = _other_end(_links.child, _links.child_dag, _links.child_name).where(*wanted).order_by(_links.child)
     found = sorted(fetch_dicts(connection, query.limit(limit).offset(offset)), key=lambda each: each["id"])
     return {"runs": found, "total": connection.scalar(select(func.count()).select_from(run_links).where(*wanted))}

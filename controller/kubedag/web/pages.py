@@ -9,7 +9,8 @@ from fastapi.responses import HTMLResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 _STATIC = Path(__file__).with_name("static")
-_PAGES = ("/", "/dags", "/dags/{rest:path}", "/runs", "/waiting", "/variables", "/connections", "/pools")
+_SECTIONS = ("dags", "runs", "dependencies", "waiting", "variables", "connections", "pools")
+_PAGES = ("/", "/dags/{rest:path}", *(f"/{section}" for section in _SECTIONS))
 _RELATIONS = {".css": "stylesheet", ".js": "modulepreload"}
 
 

@@ -137,7 +137,8 @@ def status(
         )
         print_table(f"ATTEMPT,POD,VERDICT,{_TIMING}", rows)
     if found["children"]["total"]:
-        print_children(api.get(run_path(api, found, "children"), task=named.task, limit=_PAGE))
+        path = run_path(api, found, "children")
+        print_children(api.get(path, task=named.task, map_index=map_index, limit=_PAGE))
     return None
 
 

@@ -88,12 +88,14 @@ async def list_children(
     dag: DagName,
     run: RunName,
     task: str | None = None,
+    map_index: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
     limit: Limit = 100,
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> Response:
     """The runs that its tasks triggered, or that `task` did."""
     found = await context.run(namespace, dag, run)
-    return await context.answer(Children, lambda sql: reads_origins.children_of(sql, found.id, limit, offset, task))
+    asked = found.id, limit, offset, task, map_index
+    return await context.answer(Children, lambda sql: reads_origins.children_of(sql, *asked))
 
 
 @router.get(RUN + "/timeline", response_model=Timeline)

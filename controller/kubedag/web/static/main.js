@@ -10,6 +10,7 @@ import { currentRoute, listenForLinks } from "./lib/route.js";
 import { start } from "./lib/screen.js";
 import { useDagZone } from "./lib/time.js";
 import { dagsPage } from "./pages/dags.js";
+import { dependenciesPage } from "./pages/dependencies.js";
 import { connectionsPage, variablesPage } from "./pages/entries.js";
 import { poolsPage } from "./pages/pools.js";
 import { runsPage } from "./pages/runs.js";
@@ -23,6 +24,7 @@ import { topBar } from "./parts/top-bar.js";
 const PAGES = {
   dags: dagsPage,
   runs: runsPage,
+  dependencies: dependenciesPage,
   waiting: waitingPage,
   variables: variablesPage,
   connections: connectionsPage,
@@ -38,7 +40,8 @@ function app() {
   if (access.refusal) return signInPage();
   const route = currentRoute();
   useDagZone(null);
-  follow(route.dag ? { namespace: route.namespace, dag: route.dag } : {});
+  const showsOtherDags = route.query.view === "dependencies";
+  follow(route.dag ? { namespace: route.namespace, dag: showsOtherDags ? null : route.dag } : {});
   // It lists the namespaces, which a Dag's own page does not show.
   const session = load("/api/v1/session", { once: Boolean(route.dag) });
   const content = whenLoaded(session, (data) => page(route, data));

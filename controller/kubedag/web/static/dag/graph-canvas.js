@@ -1,4 +1,4 @@
-// Brings the server's picture of a Dag to life: states, selection, matches and keys.
+// Brings the server's picture of a graph to life: states, selection, matches and keys.
 
 import { create, render } from "../lib/dom.js";
 import { durationOf, secondsOf } from "../lib/time.js";
@@ -12,6 +12,7 @@ const CLOSE_SCALE = 0.85;
 const CAPTION_CELL = 6.7;
 const PAN_STEP = 120;
 const GLYPHS = { success: "✓", failed: "✕", upstream_failed: "↑", skipped: "»", running: "▸", up_for_retry: "↻" };
+const LABEL = "Graph. The arrow keys move between tasks, and Enter folds or opens a group.";
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function nodeOf(element) {
@@ -20,9 +21,9 @@ function nodeOf(element) {
   );
   const caption = element.querySelector(".caption");
   const box = { x: x + width / 2, y: y + height / 2, width, height };
-  const { task: id, group, members } = element.dataset;
+  const { task: id, name = id, group, members } = element.dataset;
   // `folded` is the path of the group that it stands for.
-  const about = { id, group, folded: members && id.slice(0, -1), members: members ? JSON.parse(members) : [id] };
+  const about = { id, name, group, folded: members && id.slice(0, -1), members: members ? JSON.parse(members) : [id] };
   return { ...about, element, caption, kind: caption.textContent, links: [], neighbours: [], ...box };
 }
 
@@ -33,23 +34,26 @@ function foldSign(title) {
   return sign;
 }
 
+const amountOf = (task) => (task.width === null ? (secondsOf(task) ? durationOf(task) : "") : `×${number(task.width)}`);
+
 function captionOf(node, task) {
-  if (!task || task.state === "none") return node.kind;
+  if (!task || task.state === "none") return [node.kind, task?.extra].filter(Boolean).join(" ");
   const state = `${GLYPHS[task.state] ?? "…"} ${stateName(task.state)}${isAllowedFailure(task) ? ", allowed" : ""}`;
-  const own = task.width === null ? (secondsOf(task) ? durationOf(task) : "") : `×${number(task.width)}`;
-  const extra = node.folded ? `· ${count(node.members.length, "task")}` : own;
+  const extra = node.folded ? `· ${count(node.members.length, "task")}` : (task.extra ?? amountOf(task));
   return (state.length + extra.length + 1) * CAPTION_CELL < node.width - 16 ? `${state} ${extra}` : state;
 }
 
 export class GraphCanvas {
   onSelect = null;
   onFold = null;
+  /** Gets a node's id at a tap or Enter, and says whether that has led somewhere. */
+  onOpen = null;
   #selected;
   #find = "";
   #tasks = new Map();
 
   /** `startGroup` is the group that was just folded or opened. */
-  constructor(markup, startGroup) {
+  constructor(markup, { startGroup, label = LABEL }) {
     this.startGroup = startGroup;
     this.labels = create("div.labels", { "aria-hidden": true });
     const svg = new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
@@ -59,7 +63,7 @@ export class GraphCanvas {
       {
         tabindex: 0,
         role: "application",
-        "aria-label": "Graph. The arrow keys move between tasks, and Enter folds or opens a group.",
+        "aria-label": label,
         "data-key": "g",
         onclick: () => this.element.focus(),
         onkeydown: (event) => this.#key(event),
@@ -110,11 +114,11 @@ export class GraphCanvas {
   selectNextMatch() {
     const { matches } = this;
     const next = matches[(matches.indexOf(this.#selected) + 1) % matches.length];
-    if (next) this.onSelect(next.members.find((id) => includes(id, this.#find)));
+    if (next) this.onSelect(next.members.find((id) => includes(id, this.#find)) ?? next.id);
   }
 
   #isMatch(node) {
-    return node.members.some((id) => includes(id, this.#find));
+    return (node.folded ? node.members : [node.name]).some((name) => includes(name, this.#find));
   }
 
   /** Of a folded group, the one that most needs attention. */
@@ -132,7 +136,7 @@ export class GraphCanvas {
     const node = this.nodes.get(target.closest(".task")?.dataset.task);
     const group = node ? node.folded : target.closest(".group text")?.parentNode.dataset.group;
     if (group) this.onFold(group);
-    else this.#choose(node);
+    else if (!(node && this.onOpen?.(node.id))) this.#choose(node);
   }
 
   #label() {
@@ -182,6 +186,7 @@ export class GraphCanvas {
   #key(event) {
     const group = this.#selected?.folded ?? this.#selected?.group;
     if (event.key === "Enter" && group) return this.onFold(group);
+    if (event.key === "Enter" && this.#selected) return this.onOpen?.(this.#selected.id);
     if (!(event.key in DIRECTIONS) || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     const [right, down] = DIRECTIONS[event.key];

@@ -17,7 +17,7 @@ export function labels(nodes, viewport) {
     const x = (node.x - viewport.x) * viewport.scale + clientWidth / 2;
     const top = (node.y - viewport.y) * viewport.scale + (clientHeight - HEIGHT) / 2;
     if (x < 0 || x > clientWidth || top < -HEIGHT || top > clientHeight) return null;
-    const text = shortened(node.id);
+    const text = shortened(node.name);
     const width = widthOf(text);
     const left = Math.max(0, Math.min(x - width / 2, clientWidth - width));
     const row = Math.floor(top / HEIGHT);

@@ -5,13 +5,12 @@ import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { go, linkWithin, runRef, setQuery } from "../lib/route.js";
 import { afterDraw, keep, memo } from "../lib/screen.js";
-import { number } from "../lib/words.js";
-import { button, iconButton, spacer, toolbar } from "../parts/controls.js";
+import { button, spacer, toolbar } from "../parts/controls.js";
 import { whenLoaded } from "../parts/notices.js";
 import { GraphCanvas } from "./graph-canvas.js";
-import { findBox, runPicker } from "./view-parts.js";
+import { findInGraph, graphFrame } from "./graph-frame.js";
+import { runPicker } from "./view-parts.js";
 
-const ZOOM_STEP = 1.4;
 const ALL = "*";
 
 function picture(context, run) {
@@ -30,7 +29,7 @@ function picture(context, run) {
   }
 
   function newCanvas(markup) {
-    const canvas = new GraphCanvas(markup, view.toggled);
+    const canvas = new GraphCanvas(markup, { startGroup: view.toggled });
     if (view.toggled) afterDraw(() => canvas.element.focus({ preventScroll: true }));
     return canvas;
   }
@@ -46,27 +45,17 @@ function picture(context, run) {
     canvas.update({ tasks, selected: route.task, find });
     return [
       toolbar(
-        findBox(route, { onkeydown: ({ key }) => key === "Enter" && canvas.selectNextMatch() }),
-        find && h("span.muted", { role: "status" }, `${number(canvas.matches.length)} found`),
+        findInGraph(route, canvas),
         canvas.hasGroups && button(fold.length ? "Open all" : "Fold groups", () => setFold(fold.length ? [] : [ALL])),
         spacer(),
         runPicker(context),
       ),
-      h(
-        "div.graph",
-        canvas.element,
-        canvas.hasItemLinks &&
-          h(
-            "div.legend",
-            h("span", h("i", { "data-per-item": true }), "from item to item"),
-            h("span", h("i"), "joins all items"),
-          ),
-        h(
-          "div.zoom",
-          iconButton("plus", "Zoom in", () => canvas.viewport.zoom(ZOOM_STEP), { shortcut: "+" }),
-          iconButton("minus", "Zoom out", () => canvas.viewport.zoom(1 / ZOOM_STEP), { shortcut: "-" }),
-          iconButton("fit", "Fit the whole graph", () => canvas.viewport.fit(), { shortcut: "0" }),
-        ),
+      graphFrame(
+        canvas,
+        canvas.hasItemLinks && [
+          h("span", h("i", { "data-dashed": true }), "from item to item"),
+          h("span", h("i"), "joins all items"),
+        ],
       ),
     ];
   });

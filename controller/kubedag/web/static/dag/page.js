@@ -18,6 +18,7 @@ import { empty, loadProblems, notice, reasons, whenLoaded } from "../parts/notic
 import { runTable } from "../parts/run-table.js";
 import { taskPanel } from "../task/panel.js";
 import { backfills } from "./backfills.js";
+import { dependenciesView } from "./dependencies.js";
 import { durationsView } from "./durations.js";
 import { ganttView } from "./gantt.js";
 import { graphView } from "./graph.js";
@@ -33,6 +34,7 @@ const VIEWS = {
   runs: runsView,
   durations: durationsView,
   source: sourceView,
+  dependencies: dependenciesView,
 };
 const VIEWS_WITH_TASKS = ["grid", "graph", "gantt", "durations"];
 

@@ -28,6 +28,7 @@ import {
   tally,
 } from "../parts/states.js";
 import { runActions } from "./run-actions.js";
+import { commitFacts, startedBy, triggeredRuns } from "./run-origins.js";
 
 const MAX_LISTED = 50;
 
@@ -71,6 +72,7 @@ function body({ route, dag, rights, runSource }, run) {
   const unlessStale = (action) => () => runSource.isStale || action();
   const allowed = Boolean(rights.repair);
   const isActive = !isFinished(run.state);
+  const triggered = triggeredRuns(run);
   const hasInterval = run.data_interval_start !== run.data_interval_end;
   return [
     h(
@@ -121,7 +123,9 @@ function body({ route, dag, rights, runSource }, run) {
           "Data interval",
           hasInterval && h("span.long", time(run.data_interval_start), " to ", time(run.data_interval_end)),
         ],
+        ...commitFacts(run),
       ]),
+      startedBy(run),
       Object.keys(run.conf).length > 0 && [h("h3", "Conf"), code("Conf", indented(run.conf), "json")],
       h(
         "div.heading",
@@ -135,6 +139,7 @@ function body({ route, dag, rights, runSource }, run) {
       meter(counts),
       taskList(route, run, tasks),
       helpers.length > 0 && [h("h3", "Hooks and preparation"), taskList(route, run, helpers)],
+      triggered && [h("h3", "Triggered runs"), triggered.view],
       runActions(run),
     ),
   ];

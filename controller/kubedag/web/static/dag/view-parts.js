@@ -10,8 +10,8 @@ import { runBadge } from "../parts/states.js";
 
 const RUN_COUNTS = [10, 25, 50, 100];
 
-export const findBox = (route, props) =>
-  searchBox("Find a task", route.query.find, (find) => setQuery({ find }), props);
+export const findBox = (route, props, label = "Find a task") =>
+  searchBox(label, route.query.find, (find) => setQuery({ find }), props);
 export const focusView = () => document.querySelector(".view :is(.grid, .canvas, [data-selected] .name)")?.focus();
 export const runCount = (route) => RUN_COUNTS.find((each) => each === Number(route.query.runs)) ?? 25;
 

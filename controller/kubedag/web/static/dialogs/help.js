@@ -8,7 +8,7 @@ const KEYS = [
   ["d r", "Go to the Dags, the runs"],
   ["/", "Search, or find a task"],
   ["j k", "Next and previous row of a list"],
-  ["1 … 6", "A Dag's views"],
+  ["1 … 7", "A Dag's views"],
   ["g", "Focus the grid or the graph"],
   ["← ↑ → ↓", "Move there; with Shift, pan the graph"],
   ["+ - 0", "Zoom the graph in, out, to fit"],

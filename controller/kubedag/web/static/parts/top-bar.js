@@ -9,7 +9,15 @@ import { defaultZone, localZone } from "../lib/time.js";
 import { sentence } from "../lib/words.js";
 import { choices, iconButton, select, spacer } from "./controls.js";
 
-const SECTIONS = { dags: "d", runs: "r", waiting: null, variables: null, connections: null, pools: null };
+const SECTIONS = {
+  dags: "d",
+  runs: "r",
+  dependencies: null,
+  waiting: null,
+  variables: null,
+  connections: null,
+  pools: null,
+};
 const root = document.documentElement;
 root.dataset.theme = preference("theme") ?? "";
 

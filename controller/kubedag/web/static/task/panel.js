@@ -1,5 +1,6 @@
 // The selected task, instance or hook.
 
+import { triggeredRuns } from "../dag/run-origins.js";
 import { taskList } from "../dag/run-panel.js";
 import { focusView } from "../dag/view-parts.js";
 import { clearDialog } from "../dialogs/clear.js";
@@ -31,6 +32,7 @@ function tabsOf({ route, run }, place, task) {
   const isAbout = (each) =>
     each.task_id.startsWith(`${place.task}:`) && (task.map_index < 0 || each.map_index === task.map_index);
   const hooks = run?.id === task.run.id ? run.tasks.filter(isAbout) : [];
+  const triggered = run?.id === task.run.id && triggeredRuns(run, task);
   return [
     task.width === null
       ? { name: "log", label: "Log", view: () => logTab(route, place, task) }
@@ -42,6 +44,11 @@ function tabsOf({ route, run }, place, task) {
     { name: "xcoms", label: "XComs", view: () => xcomsTab(place) },
     task.spec?.outputs && { name: "files", label: "Files", view: () => filesTab(route, place) },
     { name: "details", label: "Details", view: () => detailsTab(route, task) },
+    triggered && {
+      name: "runs",
+      label: ["Triggered runs", h("span.count", number(triggered.total))],
+      view: () => h("div.panel-body", triggered.view),
+    },
     hooks.length > 0 && {
       name: "hooks",
       label: ["Hooks", h("span.count", hooks.length)],
