@@ -49,7 +49,21 @@ tasks:
 
 logUrl: "" # such as s3://BUCKET/PREFIX, gs://… or az://…, with credentials in envFrom; default: the database
 logLimit: 256Mi # a log in the database is whole up to this size, and beyond it also keeps its last 4Mi
-baseUrl: "" # where users reach the pages, for links in alerts; default: the Ingress's host
+baseUrl: "" # where users reach the pages, for links in alerts and for sign-in; default: the Ingress's host
+
+# Sign-in to the pages with OIDC. Register the redirect address BASE_URL/sso/callback. See docs/sso.md.
+oidc:
+  issuer: "" # https://…
+  clientId: ""
+  existingSecret: "" # the name of a Secret that holds the client secret
+  existingSecretKey: clientSecret
+  scopes: [openid, email, profile] # some providers need groups, and offline_access for renewals
+  usernameClaim: email
+  usernamePrefix: "oidc:" # so that no name at the provider is that of one of the cluster's own users
+  groupsClaim: groups # "": none
+  groupsPrefix: "oidc:"
+  sessionLifetime: 8h
+  ca: "" # a private CA's certificate, in PEM
 
 crds:
   install: true # false for a second install in the same cluster

@@ -6,10 +6,13 @@ import json
 import pytest
 import yaml
 
+from kubedag.kube.config import Config
+
 from .support.environment import CHART, CONTROLLER_NAMESPACE, IMAGE, ROOT
 from .support.tools import helm
 
 POSTGRES_URL = "postgresql://kubedag:s3cret@db/kubedag"
+OIDC = {"issuer": "https://sso.example.com", "clientId": "kubedag", "existingSecret": "sso"}
 CONTROLLER = f"system:serviceaccount:{CONTROLLER_NAMESPACE}:kubedag"
 
 
@@ -69,12 +72,28 @@ def test_the_packaged_chart_passes_lint_and_has_every_crd_marked_to_outlive_it(t
         ({"database": {"url": "mysql://db"}}, "/database/url"),
         ({"database": {"url": POSTGRES_URL, "existingSecret": "db"}}, "not both"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
+        ({"oidc": {"clientId": "kubedag"}}, "needs oidc.issuer"),
+        ({"oidc": OIDC | {"existingSecret": ""}}, "needs oidc.existingSecret"),
+        ({"oidc": OIDC | {"issuer": "http://sso.example.com"}}, "/oidc/issuer"),
+        ({"oidc": OIDC | {"groupsPrefix": "system:"}}, "oidc.groupsPrefix"),
+        ({"oidc": OIDC}, "needs baseUrl or an Ingress"),
     ],
 )
 def test_bad_values_are_refused_by_name(values, complaint):
     with pytest.raises(AssertionError) as refusal:
         render(values)
     assert complaint in str(refusal.value)
+
+
+def test_sign_in_takes_its_address_from_the_ingress_and_keeps_an_empty_prefix():
+    ingress = {"enabled": True, "host": "dags.example.com", "tlsSecret": "tls"}
+    [deployment] = of_kind("Deployment", render({"oidc": OIDC | {"groupsPrefix": ""}, "ingress": ingress}))
+    env = deployment["spec"]["template"]["spec"]["containers"][0]["env"]
+    [secret] = [each["valueFrom"] for each in env if each["name"] == "KUBEDAG_OIDC_CLIENT_SECRET"]
+    assert secret == {"secretKeyRef": {"name": "sso", "key": "clientSecret"}}
+    values = {each["name"]: each.get("value", "") for each in env}
+    oidc = Config.from_env(values | {"KUBEDAG_OIDC_CLIENT_SECRET": "hush"}).oidc
+    assert (oidc.origin, oidc.username_prefix, oidc.groups_prefix) == ("https://dags.example.com", "oidc:", "")
 
 
 def test_sqlite_never_has_two_controllers_and_uses_the_claim_that_it_is_given():

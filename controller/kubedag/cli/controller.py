@@ -77,7 +77,7 @@ async def _serve_api(operator: "Operator") -> None:
     def app() -> object:
         from kubedag.web.app import build_app
 
-        return build_app(engine, host, changes)
+        return build_app(engine, host, changes, operator.tools.config.oidc)
 
     def build() -> object:
         with building:

@@ -74,8 +74,8 @@ class DevHost:
     async def admit(self, namespace: str) -> None:
         pass
 
-    def can_write_as(self, who: Identity) -> bool:
-        return True
+    async def why_cannot_write_as(self, who: Identity) -> str | None:
+        return None
 
     def other_namespaces(self) -> Collection[str]:
         return [min((namespace for namespace, _ in self._dags), default=DEFAULT_NAMESPACE)]

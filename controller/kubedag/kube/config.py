@@ -5,10 +5,12 @@ import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, Self
 
 import orjson
 
+from kubedag.resources.oidc import OidcSettings
 from kubedag.resources.values import Json, parse_duration, parse_quantity
 from kubedag.store.objects import can_sign
 
@@ -40,6 +42,7 @@ class Config:
     storage_size: int | None = None
     storage_limit: int | None = None
     base_url: str = ""
+    oidc: OidcSettings | None = None  # as JSON, with the secret in KUBEDAG_OIDC_CLIENT_SECRET
     tls_folder: str = ""  # with tls.crt and tls.key; by default the certificate is self-signed
     pod_defaults: Json = field(default_factory=dict)  # a podTemplate below every task's own
     start_timeout: float = 900  # how long a task may wait for quota, a node or its volumes
@@ -48,12 +51,13 @@ class Config:
     @classmethod
     def from_env(cls, environ: Mapping[str, str] = os.environ) -> Self:
         """An empty variable counts as absent. Raises ConfigError."""
-        values = {}
+        values: dict[str, Any] = {}
+        parsers = _PARSERS | {"oidc": partial(_oidc, environ)}
         for name in cls.__dataclass_fields__:
             variable = f"KUBEDAG_{name.upper()}"
             if text := environ.get(variable, "").strip():
                 try:
-                    values[name] = _PARSERS.get(name, str)(text)
+                    values[name] = parsers.get(name, str)(text)
                 except ValueError as error:
                     raise ConfigError(f"{variable}: {error}") from None
         return cls(**values)
@@ -112,6 +116,11 @@ def _pod_template(text: str) -> Json:
     if not isinstance(template, dict) or template.keys() - {"metadata", "spec"}:
         raise ValueError("write a JSON object with the keys metadata and spec, like a task's podTemplate")
     return template
+
+
+def _oidc(environ: Mapping[str, str], text: str) -> OidcSettings:
+    secret, base_url = (environ.get(f"KUBEDAG_{name}", "").strip() for name in ("OIDC_CLIENT_SECRET", "BASE_URL"))
+    return OidcSettings.parse(orjson.loads(text), secret, base_url)
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {

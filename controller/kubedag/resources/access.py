@@ -13,6 +13,8 @@ class Identity:
     groups: tuple[str, ...] = ()
     extra: tuple[tuple[str, tuple[str, ...]], ...] = ()
     token: str | None = field(default=None, repr=False, compare=False)  # only one that Kubernetes itself would take
+    is_sso: bool = False
+    id_token: str | None = field(default=None, repr=False, compare=False)  # Kubernetes may take it, until it expires
 
 
 @dataclass(frozen=True, slots=True)

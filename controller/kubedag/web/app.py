@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from kubedag.engine.engine import Engine
+from kubedag.resources.oidc import OidcSettings
 from kubedag.web.changes import Changes
 from kubedag.web.guard import protect
 from kubedag.web.host import Host
@@ -31,7 +32,7 @@ from kubedag.web.routes import (
 API = "/api/v1"
 
 
-def build_app(engine: Engine, host: Host, changes: Changes) -> FastAPI:
+def build_app(engine: Engine, host: Host, changes: Changes, oidc: OidcSettings | None = None) -> FastAPI:
     app = FastAPI(
         title="kubedag",
         version=version("kubedag"),
@@ -42,7 +43,13 @@ def build_app(engine: Engine, host: Host, changes: Changes) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         responses={"4XX": {"model": Failure, "description": "Refused"}},
     )
-    app.state.site = Site(engine, host, changes)
+    sign_on = None
+    if oidc:
+        from kubedag.web.sso.sign_on import SignOn
+
+        sign_on = SignOn(oidc, engine)
+        app.include_router(sign_on.router(), prefix=API)
+    app.state.site = Site(engine, host, changes, sign_on)
     protect(app, on_loopback=host.mode == "dev")
     for module in (
         session,
@@ -61,5 +68,5 @@ def build_app(engine: Engine, host: Host, changes: Changes) -> FastAPI:
         entries,
     ):
         app.include_router(module.router, prefix=API, tags=[module.__name__.rpartition(".")[2]])
-    add_pages(app)
+    add_pages(app, oidc.origin if oidc else "")
     return app

@@ -41,6 +41,16 @@ def protect(app: FastAPI, on_loopback: bool) -> None:
         app.add_exception_handler(kind, _failed)
 
 
+def check_own_page(headers: Mapping[str, str], origin: str) -> None:
+    """For requests that a cookie vouches for. A sibling host or port gets that cookie sent along too.
+
+    Over plain http a browser does not say where a GET comes from. But it lets another site add a header only if we
+    agree, and we never do.
+    """
+    if "x-kubedag-page" not in headers or headers.get("origin", origin) != origin:
+        raise Refusal(403, "CrossSite", f"a session works only in the pages at {origin}. Elsewhere, send a token")
+
+
 class _Guard:
     def __init__(self, app: ASGIApp, on_loopback: bool) -> None:
         self._app = app

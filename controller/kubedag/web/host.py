@@ -39,8 +39,8 @@ class Host(Protocol):
 
     async def set_pool(self, namespace: str, name: str, spec: PoolSpec | None) -> None: ...
 
-    def can_write_as(self, who: Identity) -> bool:
-        """Whether it holds credentials of theirs with which to change Variables and Connections."""
+    async def why_cannot_write_as(self, who: Identity) -> str | None:
+        """None if it holds credentials of theirs with which to change Variables and Connections."""
 
     async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]: ...
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
@@ -23,6 +23,9 @@ from kubedag.web.changes import Changes
 from kubedag.web.host import Host
 from kubedag.web.versions import Shown, Versions
 
+if TYPE_CHECKING:
+    from kubedag.web.sso.sign_on import SignOn
+
 T = TypeVar("T")
 
 Namespace = Annotated[str, Path(max_length=63, pattern=NAMESPACE_PATTERN)]
@@ -40,6 +43,7 @@ class Site:
     engine: Engine
     host: Host
     changes: Changes
+    sign_on: "SignOn | None" = None
     versions: Versions = field(default_factory=Versions)
     requests: RateLimit = field(default_factory=lambda: RateLimit(100, burst=500))
     actions: RateLimit = field(default_factory=lambda: RateLimit(20, burst=200))
@@ -131,7 +135,7 @@ async def presented_token(
 
 async def _begin(request: Request, token: Annotated[str | None, Depends(presented_token)]) -> RequestContext:
     site: Site = request.app.state.site
-    who = await site.host.identify(token)
+    who = await (site.sign_on.identify(request) if site.sign_on and not token else site.host.identify(token))
     limit = site.requests if request.method == "GET" else site.actions
     if not limit.admits(who.user, time.monotonic()):
         raise Refusal(429, "TooManyRequests", f"{who.user} sends too many requests. Try again in a second")

@@ -45,6 +45,24 @@ http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}
 {{- end -}}
 {{- end }}
 
+{{/* The settings of sign-in, as JSON. Empty means that it is off. */}}
+{{- define "kubedag.oidc" -}}
+{{- $oidc := .Values.oidc | default dict -}}
+{{- if or $oidc.issuer $oidc.clientId $oidc.existingSecret $oidc.ca -}}
+{{- range list "issuer" "clientId" "existingSecret" -}}
+{{- if not (get $oidc .) }}{{ fail (printf "sign-in with OIDC needs oidc.%s" .) }}{{ end -}}
+{{- end -}}
+{{- if contains "/.well-known/" $oidc.issuer }}{{ fail "write oidc.issuer without /.well-known/…" }}{{ end -}}
+{{- range list "usernamePrefix" "groupsPrefix" -}}
+{{- if hasPrefix "system:" (get $oidc .) }}{{ fail (printf "oidc.%s may not begin with system:" .) }}{{ end -}}
+{{- end -}}
+{{- if not (regexMatch "^https?://[^/?#@* ]+/?$" (include "kubedag.baseUrl" .)) -}}
+{{- fail "sign-in with OIDC needs baseUrl or an Ingress, with no path: such as https://kubedag.example.com" -}}
+{{- end -}}
+{{ omit $oidc "existingSecret" "existingSecretKey" | toJson }}
+{{- end -}}
+{{- end }}
+
 {{/* A map as KEY=VALUE,KEY=VALUE. */}}
 {{- define "kubedag.pairs" -}}
 {{- range $key, $value := . }}{{ $key }}={{ $value }},{{ end -}}

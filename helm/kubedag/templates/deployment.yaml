@@ -22,6 +22,7 @@
   "KUBEDAG_DECLINE_HISTORY" (include "kubedag.pairs" (.Values.namespaceHistory).decline)
   "KUBEDAG_TLS_FOLDER" (ternary "" "/etc/kubedag/tls" (empty .Values.tlsSecret))
   "KUBEDAG_BASE_URL" (include "kubedag.baseUrl" .)
+  "KUBEDAG_OIDC" (include "kubedag.oidc" .)
 }}
 apiVersion: apps/v1
 kind: Deployment
@@ -63,6 +64,11 @@ spec:
               {{- else }}
               value: sqlite:////var/lib/kubedag/kubedag.db
               {{- end }}
+            {{- if $settings.KUBEDAG_OIDC }}
+            - name: KUBEDAG_OIDC_CLIENT_SECRET
+              valueFrom:
+                secretKeyRef: {name: {{ quote .Values.oidc.existingSecret }}, key: {{ .Values.oidc.existingSecretKey | default "clientSecret" | quote }}}
+            {{- end }}
             - name: KUBEDAG_MEMORY_LIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
             {{- /* The kubelet expands $(NAME) and $$ in values. */}}

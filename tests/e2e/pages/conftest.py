@@ -38,7 +38,9 @@ def refusals():
 def page(browser, refusals):
     """Any other error in its console fails the test. That includes whatever the CSP blocks."""
     errors = []
-    with browser.new_context(viewport={"width": 1400, "height": 800}, reduced_motion="reduce") as context:
+    size = {"width": 1400, "height": 800}
+    # The OIDC provider has a private CA.
+    with browser.new_context(viewport=size, reduced_motion="reduce", ignore_https_errors=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error.stack))

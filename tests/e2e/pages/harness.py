@@ -106,3 +106,15 @@ def submit(page, action, fields=None):
         dialog.get_by_label(label, exact=True).fill(value)
     button(dialog, action).click()
     expect(dialog).to_have_count(0)
+
+
+def log_in(page, name):
+    """From the sign-in page through the form of support/oidc.py."""
+    button(page, "Sign in with SSO").click()
+    page.get_by_label("Login").fill(name)
+    button(page, "Go").click()
+
+
+def sign_in_as(page, name):
+    log_in(page, name)
+    expect(page.locator(".user")).to_have_text(f"oidc:{name}@example.com")

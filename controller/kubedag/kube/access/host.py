@@ -38,7 +38,7 @@ class ClusterHost:
         self._operator, self._client, self._engine = operator, operator.tools.client, operator.tools.engine
         self._objects = {reconciler.kind: reconciler.objects for reconciler in operator.reconcilers}
         self._own_call = partial(_call, self._client)
-        reviews = Reviews(self._client, operator.tools.config.install)
+        self._reviews = reviews = Reviews(self._client, operator.tools.config.install)
         self.identify, self.allows = reviews.identify, reviews.allows
 
     async def admit(self, namespace: str) -> None:
@@ -133,8 +133,16 @@ class ClusterHost:
             await self._own_call("POST", api_path(KUBEDAG, "pools", namespace), body)
         await _until(lambda: _dumped(self.pools(namespace).get(name)) == _dumped(spec))
 
-    def can_write_as(self, who: Identity) -> bool:
-        return who.token is not None
+    async def why_cannot_write_as(self, who: Identity) -> str | None:
+        if who.token or (who.id_token and await self._reviews.is_accepted(who.id_token)):
+            return None
+        instead = "`kubedag ui`, `kubedag variables` or `kubedag connections`"
+        if not who.is_sso:
+            return f"this token is good only for kubedag's own API. Use {instead}"
+        need = "this takes your own Kubernetes credentials"
+        if who.id_token:
+            return f"{need}, and the cluster does not accept this sign-in. Use {instead}"
+        return f"{need}. Use {instead}, or sign in again if the cluster trusts your provider"
 
     async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]:
         if store is EntryStore.VARIABLES:
@@ -148,12 +156,11 @@ class ClusterHost:
 
     @contextlib.asynccontextmanager
     async def _acting_as(self, who: Identity) -> AsyncIterator[entry_store.Call]:
-        if who.token is None:
-            advice = "Use `kubedag ui`, `kubedag variables` or `kubedag connections`"
-            raise Refusal(403, "NeedsOwnCredentials", f"this token is good only for kubedag's own API. {advice}")
+        if why := await self.why_cannot_write_as(who):
+            raise Refusal(403, "NeedsOwnCredentials", why)
         own = self._client.configuration
         theirs = copy.copy(own)
-        theirs.api_key, theirs.api_key_prefix = {"BearerToken": f"Bearer {who.token}"}, {}
+        theirs.api_key, theirs.api_key_prefix = {"BearerToken": f"Bearer {who.token or who.id_token}"}, {}
         theirs.refresh_api_key_hook = theirs.cert_file = theirs.key_file = None
         async with Client(theirs) as client:
             yield partial(_call, client)

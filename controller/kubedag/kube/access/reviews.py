@@ -66,6 +66,12 @@ class Reviews:
         who, is_ordinary = found
         return replace(who, token=token) if is_ordinary else who  # the token itself is not remembered
 
+    async def is_accepted(self, id_token: str) -> bool:
+        """Whether Kubernetes itself takes this token, which is known to be the provider's and may be of any size."""
+        key = hashlib.sha256(id_token.encode()).digest()
+        found = await self._remembered(key, self._lifetimes.token, lambda: self._review_token(id_token))
+        return found is not None and found[1]
+
     async def allows(self, who: Identity, right: Right) -> bool:
         attributes = {name: getattr(right, name) for name in ("verb", "group", "namespace", "name")}
         attributes["resource"], _, attributes["subresource"] = right.resource.partition("/")
@@ -75,7 +81,7 @@ class Reviews:
         return await self._allows(who, path, {"nonResourceAttributes": {"verb": "get", "path": path}})
 
     async def _allows(self, who: Identity, what: Hashable, request: Json) -> bool:
-        key = (replace(who, token=None), what)
+        key = (replace(who, token=None, id_token=None), what)
         return await self._remembered(key, self._lifetimes.allowed, lambda: self._review_access(who, request))
 
     async def _remembered(self, key: Hashable, yes_lasts: float, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:

@@ -7,6 +7,9 @@ from kubedag.web.models.base import Answer
 
 class Session(Answer):
     user: str
+    groups: list[str]
+    is_sso: bool
+    """Whether they signed in with OIDC."""
     mode: Literal["cluster", "dev"]
     namespaces: list[str]
     """Those that have Dags which this user may list."""

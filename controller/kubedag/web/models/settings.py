@@ -38,3 +38,5 @@ class Entry(Answer):
 class Entries(Answer):
     entries: list[Entry]
     may_edit: bool
+    note: str | None = None
+    """What to use instead, if the user has the right to edit but not the credentials."""

@@ -18,12 +18,13 @@ router = APIRouter()
 async def list_entries(context: CurrentRequest, namespace: Namespace, store: EntryStore) -> Entries:
     await context.need_right(store.right("get", namespace))
     may_edit = await context.host.allows(context.who, store.right("patch", namespace))
+    note = None
     if store is EntryStore.TASK_VARIABLES:
         entries = await _set_by_tasks(context, namespace)
     else:
         entries = await context.host.read_entries(context.who, namespace, store)
-        may_edit = may_edit and context.host.can_write_as(context.who)
-    return Entries.model_validate({"entries": shown(store, entries), "may_edit": may_edit})
+        note = await context.host.why_cannot_write_as(context.who) if may_edit else None
+    return Entries.model_validate({"entries": shown(store, entries), "may_edit": may_edit and not note, "note": note})
 
 
 @router.patch(NAMESPACE + "/entries/{store}", status_code=204)

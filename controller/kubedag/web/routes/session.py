@@ -16,12 +16,15 @@ router = APIRouter()
 
 @router.get("/session")
 async def get_session(context: CurrentRequest) -> Session:
-    return Session(user=context.who.user, mode=context.host.mode, namespaces=await context.namespaces())
+    who, namespaces = context.who, await context.namespaces()
+    return Session(
+        user=who.user, groups=list(who.groups), is_sso=who.is_sso, mode=context.host.mode, namespaces=namespaces
+    )
 
 
 @router.post("/session")
 async def sign_in(request: Request, body: SignIn) -> SignedIn:
-    """Checks a token. The server keeps no session and sets no cookie."""
+    """Checks a token. For a token, the server keeps no session and sets no cookie."""
     host = request.app.state.site.host
     await host.identify(body.secret.strip())
     return SignedIn(token=body.secret.strip(), may_remember=host.mode == "dev")

@@ -8,6 +8,7 @@ import { listenForKeys } from "./lib/keys.js";
 import { follow } from "./lib/live.js";
 import { currentRoute, listenForLinks } from "./lib/route.js";
 import { start } from "./lib/screen.js";
+import { finishSso } from "./lib/sso.js";
 import { useDagZone } from "./lib/time.js";
 import { dagsPage } from "./pages/dags.js";
 import { dependenciesPage } from "./pages/dependencies.js";
@@ -54,6 +55,7 @@ function app() {
   ];
 }
 
+await finishSso();
 await signInFromLink();
 addEventListener("hashchange", signInFromLink);
 listenForLinks();

@@ -25,7 +25,8 @@ export const requestText = (method, path, options) => respond(method, path, (res
 
 /** `read` takes the body of an answer that is no refusal. */
 export async function respond(method, path, read, { body, signal } = {}) {
-  const headers = {};
+  // Only a request with this header may use the session's cookie.
+  const headers = { "X-Kubedag-Page": "1" };
   if (token()) headers.Authorization = `Bearer ${token()}`;
   if (body) headers["Content-Type"] = "application/json";
   let response, text;
@@ -40,7 +41,7 @@ export async function respond(method, path, read, { body, signal } = {}) {
   const isOurs = response.headers.get("Content-Type")?.includes("json");
   const refusal = isOurs ? JSON.parse(text) : {};
   const message = refusal.message || `The server answered ${response.status}.`;
-  if (response.status === 401) change(access, { refusal: message });
+  if (response.status === 401 && !access.refusal) change(access, { refusal: message });
   throw new Failure(response.status, message, refusal.reason);
 }
 
@@ -64,12 +65,7 @@ export async function signInFromLink() {
   await signIn(code).catch((failure) => change(access, { refusal: token() ? null : failure.message }));
 }
 
-export function signOut() {
-  forgetToken();
-  change(access, { refusal: "You have signed out." });
-}
-
-function forgetToken() {
+export function forgetToken() {
   sessionStorage.removeItem(TOKEN);
   localStorage.removeItem(TOKEN);
 }

@@ -11,7 +11,7 @@ import { count, number } from "../lib/words.js";
 import { choices, iconButton, pager, searchBox, select, spacer, table, toolbar, unseen } from "../parts/controls.js";
 import { pauseSwitch, placeOf, runSummary, schedule, tags } from "../parts/dag-parts.js";
 import { icon } from "../parts/icons.js";
-import { empty, loading, loadProblems, whenLoaded } from "../parts/notices.js";
+import { empty, loading, loadProblems, whenLoaded, whomToBind } from "../parts/notices.js";
 import { badge } from "../parts/states.js";
 
 const PAGE = 50;
@@ -101,6 +101,7 @@ function filters(query, session, source) {
 }
 
 function nothing(session) {
+  if (session.is_sso && !session.namespaces.length) return empty("No Dags that you may see", whomToBind(session));
   if (location.search) return empty("No Dag matches", h("a", { href: "/" }, "Show all Dags"));
   if (session.mode === "dev")
     return empty("No Dags yet", "Save a manifest or an Airflow file in the folder, and it appears here.");

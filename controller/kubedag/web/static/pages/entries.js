@@ -102,6 +102,7 @@ function section(kind, namespace, search) {
         !kind.isOfTasks &&
         button(`Add ${kind.noun}`, add, { glyph: "plus", allowed: source.data.may_edit }),
     ),
+    source.data?.note && notice("info", sentence(source.data.note)),
     source.error?.status === 403 ? notice("info", sentence(source.error.message)) : whenLoaded(source, list),
   );
 }

@@ -1,6 +1,6 @@
 // What stands in for content that is loading, missing or refused, and messages above content.
 
-import { refresh } from "../lib/data.js";
+import { load, refresh } from "../lib/data.js";
 import { h } from "../lib/dom.js";
 import { count, sentence } from "../lib/words.js";
 import { button } from "./controls.js";
@@ -22,6 +22,18 @@ export function notice(tone, ...content) {
   return h("div.notice", { "data-tone": tone }, icon(tone === "info" ? "info" : "warning"), h("div", content));
 }
 
+/** Those who sign in with OIDC cannot know the names that RBAC sees. */
+export function whomToBind(session) {
+  if (!session?.is_sso) return null;
+  const { user, groups } = session;
+  const role = ["Ask an administrator to bind a role, such as ", h("code", "kubedag-viewer"), ", to the user "];
+  const names = groups.map((group) => h("li", h("code", group)));
+  return [
+    h("p", role, h("code", user), groups.length ? " or to one of these groups:" : ". The provider named no groups."),
+    groups.length > 0 && h("ul.groups", { tabindex: 0, "aria-label": "Your groups" }, names),
+  ];
+}
+
 export function whenLoaded(source, view) {
   if (source.data !== undefined) return view(source.data);
   const { error } = source;
@@ -29,6 +41,7 @@ export function whenLoaded(source, view) {
   return empty(
     TITLES[error.status] ?? "Could not load this",
     sentence(error.message),
+    error.status === 403 && whomToBind(load("/api/v1/session").data),
     error.isTransient && button("Try again", refresh),
   );
 }

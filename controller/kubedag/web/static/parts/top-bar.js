@@ -1,13 +1,16 @@
 // The bar above every page.
 
 import { helpDialog } from "../dialogs/help.js";
-import { signOut, token, withQuery } from "../lib/api.js";
+import { access, forgetToken, token, withQuery } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { connection } from "../lib/live.js";
 import { prefer, preference } from "../lib/preferences.js";
+import { change } from "../lib/screen.js";
+import { endSso } from "../lib/sso.js";
 import { defaultZone, localZone } from "../lib/time.js";
 import { sentence } from "../lib/words.js";
 import { choices, iconButton, select, spacer } from "./controls.js";
+import { toast } from "./toasts.js";
 
 const SECTIONS = {
   dags: "d",
@@ -29,6 +32,16 @@ function switchTheme() {
   const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
   root.dataset.theme = root.dataset.theme === other ? "" : other;
   prefer("theme", root.dataset.theme);
+}
+
+async function signOut() {
+  forgetToken();
+  try {
+    await endSso();
+    change(access, { refusal: "You have signed out." });
+  } catch (failure) {
+    toast(`You are still signed in: ${failure.message}`, "error");
+  }
 }
 
 export function topBar(route, session) {
@@ -60,6 +73,6 @@ export function topBar(route, session) {
     iconButton("keyboard", "Keys and states", helpDialog, { shortcut: "?" }),
     session?.mode === "cluster" &&
       h("span.user", { title: session.user }, session.user.replace(/^system:serviceaccount:/, "")),
-    token() && iconButton("leave", "Sign out", signOut),
+    (token() || session?.is_sso) && iconButton("leave", "Sign out", signOut),
   );
 }

@@ -1,0 +1,81 @@
+"""Keeps sessions in the database. A row is found by a hash of its cookie, and only that cookie opens it."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from typing import Any, Self
+
+from kubedag.engine.engine import Engine
+from kubedag.resources.access import Identity
+from kubedag.resources.oidc import OidcSettings
+from kubedag.store import sessions
+from kubedag.web.sso.sealing import Seal
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A sign-in under way."""
+
+    state: str
+    nonce: str
+    code_verifier: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What the provider last said of a user."""
+
+    user: str
+    groups: Sequence[str]
+    id_token: str = field(repr=False)
+    id_token_expires_at: float
+    refresh_token: str | None = field(repr=False)
+    renew_at: float
+    first_claims: dict[str, Any]  # those that a renewed ID token must repeat
+
+    @property
+    def is_due(self) -> bool:
+        return self.refresh_token is not None and self.renew_at <= time.time()
+
+    def put_off(self, seconds: float, refresh_token: str | None = None) -> Self:
+        return replace(self, renew_at=time.time() + seconds, refresh_token=refresh_token or self.refresh_token)
+
+    def identity(self) -> Identity:
+        id_token = self.id_token if self.id_token_expires_at > time.time() else None
+        return Identity(self.user, groups=tuple(self.groups), is_sso=True, id_token=id_token)
+
+
+class Sessions:
+    def __init__(self, settings: OidcSettings, engine: Engine) -> None:
+        self._settings, self._engine, self._store = settings, engine, engine.store
+
+    async def start(self, grant: Grant) -> str:
+        """Its cookie."""
+        cookie, now = secrets.token_urlsafe(32), time.time()
+        sealed, expires_at = self._seal(cookie).close(grant), now + self._settings.session_lifetime
+        adding = sessions.add(self._store, _hash(cookie), _hash(grant.user), expires_at, sealed, now)
+        await self._engine.unless_unavailable(adding)
+        return cookie
+
+    async def find(self, cookie: str) -> Grant | None:
+        sealed = await self._store.read(lambda sql: sessions.find(sql, _hash(cookie), time.time()))
+        return self._seal(cookie).open(Grant, sealed) if sealed else None
+
+    async def change(self, cookie: str, grant: Grant) -> None:
+        sealed = self._seal(cookie).close(grant)
+        await self._engine.unless_unavailable(sessions.change(self._store, _hash(cookie), sealed))
+
+    async def end(self, cookie: str) -> None:
+        id = _hash(cookie)
+        # Looking first keeps made-up cookies away from the writer, which the scheduler needs.
+        if await self._store.read(lambda sql: sessions.find(sql, id, time.time())):
+            await self._engine.unless_unavailable(sessions.remove(self._store, id))
+
+    def _seal(self, cookie: str) -> Seal:
+        return Seal(self._settings, f"session {cookie}")
+
+
+def _hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
