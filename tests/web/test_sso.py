@@ -1,5 +1,6 @@
 """Sign-in with a provider that misbehaves. tests/e2e/pages has a real one, and a browser."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -9,15 +10,21 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest import mock
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from sqlalchemy.exc import OperationalError
 
+from kubedag.engine.errors import Unavailable
 from kubedag.kube.config import Config, ConfigError
+from kubedag.resources.oidc import OidcSettings
 from kubedag.store.sessions import MAX_FOR_ONE_USER
 from kubedag.web.sso import sessions
 from tests.e2e.support.environment import free_port
+from tests.engine import virtual_time
+from tests.engine.world import World
 
 from .sso import CLIENT_SECRET, TOKEN, ScriptedProvider, Site, Tab
 
@@ -201,6 +208,25 @@ def test_a_session_follows_the_provider_and_outlasts_its_outage(provider, tab, p
     provider.failure = {"error": "invalid_grant"}, 400
     pass_time(61)
     assert refusal(tab.session()) == (401, "SessionEnded")
+
+
+def test_a_sign_in_during_an_outage_of_the_database_does_not_leave_the_controller_unready(tmp_path):
+    outage = OperationalError("", None, ConnectionError("down"))
+
+    async def main():
+        await world.start()
+        await asyncio.sleep(1)
+        settings = OidcSettings.parse({"issuer": "https://sso", "clientId": "kubedag"}, "hush", "https://dags")
+        grant = sessions.Grant("ann", [], "id-token", 0, None, 0, {})
+        with mock.patch.object(world.store, "_write", side_effect=outage), pytest.raises(Unavailable):
+            await sessions.Sessions(settings, world.engine).start(grant)
+        await asyncio.sleep(5)
+        assert world.engine.stats()["store_ok"]
+        await world.engine.close()
+
+    world = World(f"sqlite:///{tmp_path}/kubedag.db")
+    virtual_time.run(main())
+    world.store.close()
 
 
 def test_no_secret_is_in_the_log_or_readable_in_the_database(provider, site, tab, caplog):

@@ -1,8 +1,9 @@
 """Keeps sessions in the database. A row is found by a hash of its cookie, and only that cookie opens it."""
 
+import asyncio
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Self
@@ -55,8 +56,7 @@ class Sessions:
         """Its cookie."""
         cookie, now = secrets.token_urlsafe(32), time.time()
         sealed, expires_at = self._seal(cookie).close(grant), now + self._settings.session_lifetime
-        adding = sessions.add(self._store, _hash(cookie), _hash(grant.user), expires_at, sealed, now)
-        await self._engine.unless_unavailable(adding)
+        await self._write(sessions.add(self._store, _hash(cookie), _hash(grant.user), expires_at, sealed, now))
         return cookie
 
     async def find(self, cookie: str) -> Grant | None:
@@ -65,13 +65,17 @@ class Sessions:
 
     async def change(self, cookie: str, grant: Grant) -> None:
         sealed = self._seal(cookie).close(grant)
-        await self._engine.unless_unavailable(sessions.change(self._store, _hash(cookie), sealed))
+        await self._write(sessions.change(self._store, _hash(cookie), sealed))
 
     async def end(self, cookie: str) -> None:
         id = _hash(cookie)
         # Looking first keeps made-up cookies away from the writer, which the scheduler needs.
         if await self._store.read(lambda sql: sessions.find(sql, id, time.time())):
-            await self._engine.unless_unavailable(sessions.remove(self._store, id))
+            await self._write(sessions.remove(self._store, id))
+
+    async def _write(self, commit: Awaitable[None]) -> None:
+        """It goes on after the request has given up: only a commit that holds marks the store as healthy again."""
+        await self._engine.unless_unavailable(asyncio.shield(commit))
 
     def _seal(self, cookie: str) -> Seal:
         return Seal(self._settings, f"session {cookie}")
