@@ -5,15 +5,19 @@ import asyncio
 import pytest
 
 from tests.engine.conftest import scenario
+from tests.engine.virtual_time import now
 from tests.engine.world import NS, task
 
 LATE = {"deadline": 100, "onLate": {"bash": "alert"}}
 
 
+def ran(world):
+    return world.cluster.ran(":onLate:1") + world.cluster.ran(":onLate:2")
+
+
 def alerts(world):
     """Each one's run, and the whole seconds from when that was made."""
-    late = world.cluster.ran(":onLate:1") + world.cluster.ran(":onLate:2")
-    return [(pod.run.id, round(pod.started_at - world.run_row(pod.run.id).created_at)) for pod in late]
+    return [(pod.run.id, round(pod.started_at - world.run_row(pod.run.id).created_at)) for pod in ran(world)]
 
 
 @pytest.mark.parametrize("restart_at", [50, 99.999, 100.001, 100.5, 150])
@@ -73,6 +77,26 @@ async def test_a_tick_counts_from_its_time_unless_it_is_from_before_the_dag(worl
     await world.restart(after=next_tick + 101 - world.engine.parts.timers.now())
     await asyncio.sleep(10)
     assert alerts(world) == [(old + 1, 0)]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("catchup", [False, True])
+@scenario
+async def test_a_tick_that_is_held_back_is_late_on_time_and_no_runs_pile_up(world, catchup, restarts):
+    start = world.engine.parts.timers.moment().isoformat()
+    world.apply(task("a", "sleep=20000"), schedule="@hourly", startDate=start, catchup=catchup, maxActiveRuns=1, **LATE)
+    while not world.rows("runs"):
+        await asyncio.sleep(10)
+    await asyncio.sleep(world.rows("runs")[0].run_after.timestamp() - now() + 3650)
+    if restarts:
+        await world.restart()
+    await asyncio.sleep(3 * 3600)
+    first, held = world.rows("runs")
+    late = [(pod.run.id, round(pod.started_at - world.run_row(pod.run.id).run_after.timestamp())) for pod in ran(world)]
+    assert (late, held.state) == ([(first.id, 100), (held.id, 100)], "queued")
+    await asyncio.sleep(2 * 3600)
+    assert [run.state for run in world.rows("runs")] == ["success", "running", "queued"]
+    assert len(alerts(world)) == 3
 
 
 @scenario

@@ -12,7 +12,9 @@ from tests.e2e.support.waiting import wait_until
 from tests.local.harness import dag
 
 PAGE = (Path(__file__).parents[2] / "docs/events.md").read_text()
-RELEASE, ON_UPLOAD, EXPORT = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+RELEASE, ON_UPLOAD, ON_ORDERS, ORDERS_ROLE, EXPORT = yaml.safe_load_all(
+    "---\n".join(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+)
 
 
 def test_an_approval(dev, cli):
@@ -74,3 +76,32 @@ def test_params_that_break_the_schema(dev, cli):
     assert cli(*shlex.split(command), code=2).err.strip() == said
     (result,) = cli("trigger", "export", "--conf", '{"region": "jp"}', "--wait", "-o", "json").items
     assert result["tasks"]["export"]["xcom"] == {"return_value": "7 days of jp"}
+
+
+def test_an_asset_is_updated_by_hand_and_by_a_webhook(dev, cli):
+    def loaded(runs):
+        wait_until(lambda: [run["state"] for run in dev.get("dags/on-orders/runs")["runs"]] == ["success"] * runs)
+        return cli("logs", "on-orders", "load").out
+
+    def deliver():
+        return dev.request("POST", "assets/events", {"file": "가.csv"}, {"Idempotency-Key": "1"}, asset=asset)
+
+    dev.write(ON_ORDERS)
+    (command,) = re.findall(r"^kubedag (update-asset .*)$", PAGE, re.MULTILINE)
+    (asset,) = ON_ORDERS["spec"]["assets"]
+    assert cli(*shlex.split(command)).out == f'Updated "{asset}" for on-orders.\n'
+    assert loaded(1) == "loading b.csv\n"
+    assert [deliver().status_code, deliver().status_code] == [201, 200]
+    assert loaded(2) == "loading 가.csv\n"
+    assert "nothing was done" in cli("update-asset", asset, "--key", "1").out
+    assert f'Did you mean "{asset}"' in cli("update-asset", "s3://shop/order", code=2).err
+    assert [each["action"] for each in cli("audit", "-o", "json").items[:2]] == ["update asset"] * 2
+
+
+def test_a_cached_function_runs_again_for_other_events(dev, cli):
+    source = "def main(dag_run):\n    return [event['data'] for event in dag_run.get_asset_events()]"
+    dev.write(dag({"id": "read", "cache": True, "python": {"source": source}}, name="reader", assets=["fresh"]))
+    for count in (1, 2):
+        cli("update-asset", "fresh", "--data", count)
+        wait_until(lambda: [run["state"] for run in dev.get("dags/reader/runs")["runs"]] == ["success"] * count)  # noqa: B023
+        assert cli("xcom", "reader", "read").out.endswith(f" [{count}]\n")

@@ -32,6 +32,7 @@ COMMANDS = {
     "pause": "remote.actions:pause",
     "unpause": "remote.actions:unpause",
     "signal": "remote.signal:signal",
+    "update-asset": "remote.assets:update_asset",
     "clear": "remote.repairs:clear",
     "mark": "remote.repairs:mark",
     "cancel": "remote.repairs:cancel",

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from kubedag.core.timetable import RunTimes
 from kubedag.core.trial import Trial
+from kubedag.engine.commands.asset_updates import Update
 from kubedag.engine.commands.backfills import Action
 from kubedag.engine.commands.previews import Preview
 from kubedag.engine.ports.observer import Mirror, Observer, RunView
@@ -302,6 +303,18 @@ class Engine:
         is_held_up = run_id in self._registry.runs and not self.store.is_healthy  # it may have ended only in memory
         own = self.find_dag(namespace, dag) if run_id is None else None
         return [*self.parts.space.explain(own), *lines] if lines or own or is_held_up else []
+
+    # Assets
+
+    async def update_asset(self, namespace: str, asset: str, data: object = None, key: str | None = None) -> Update:
+        """An asset has one update for each key."""
+        await self.parts.requests.until_writable()
+        update = await self.parts.asset_updates.take(namespace, asset, data, key)
+        await self.settled()
+        return update
+
+    def awaited_assets(self, namespace: str) -> list[str]:
+        return self.parts.asset_updates.awaited(namespace)
 
     # Backfills
 

@@ -12,6 +12,7 @@ from kubedag.engine.attempts.log_archive import LogArchive
 from kubedag.engine.attempts.logs import LogStore
 from kubedag.engine.attempts.lookahead import Lookahead
 from kubedag.engine.attempts.lookups import Lookups
+from kubedag.engine.commands.asset_updates import AssetUpdates
 from kubedag.engine.commands.audit import Audit
 from kubedag.engine.commands.backfills import Backfills
 from kubedag.engine.commands.explain import Explanations
@@ -229,6 +230,7 @@ class Parts:
         )
         self.audit = Audit(journal, now)
         self.signals = Signals(journal, reader, registry, wakeups, tasks, check_time, settings.knows_users)
+        self.asset_updates = AssetUpdates(journal, reader, registry, outlets)
         self.syncs = Syncs(reader, registry, runs, timers, factory, catalog)
         self.explanations = Explanations(registry, slots, load, budget, now)
         self.tenants = Tenants(journal, registry, timers, runs, tasks, halting, catalog, code)

@@ -155,6 +155,7 @@ class RunContext:
             "external_trigger": self.fact("run_type") == "manual",
             "get_task_instances": self._get_task_instances,
             "get_task_instance": self._get_task_instance,
+            "get_asset_events": self._get_asset_events,
         }
         lazy = self._lazily(*dates.RUN_DATES, "execution_date", "dag")
         lazy["start_date"] = partial(self.get, "run_started_at")
@@ -174,6 +175,10 @@ class RunContext:
             row for row in self._client.ask("task_states") if (row["task_id"], row["map_index"]) == (task_id, map_index)
         )
         return next(map(self._other_instance, rows), None)
+
+    def _get_asset_events(self) -> list[dict[str, Any]]:
+        """The updates that started the run, oldest first."""
+        return [event | {"at": self._moment(event["at"])} for event in self._client.ask("triggering_events")]
 
     def _previous_success(self, field: str) -> Any:
         if self._last_success is None:

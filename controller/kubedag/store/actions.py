@@ -10,7 +10,8 @@ from kubedag.store.tables import actions
 KEPT = 50_000
 KEPT_SECONDS = 400 * 86400
 # Each has a count of its own, so that a busy webhook cannot push a person's repairs out.
-_KINDS = (actions.c.action == "trigger", actions.c.action != "trigger")
+_OF_WEBHOOKS = actions.c.action.in_(["trigger", "update asset"])
+_KINDS = (_OF_WEBHOOKS, ~_OF_WEBHOOKS)
 
 
 def latest(

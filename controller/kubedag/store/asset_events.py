@@ -1,17 +1,20 @@
 """Reads the history of assets. An event's id is its time in microseconds."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, delete, exists, func, select
 
 from kubedag.memory.reads import Larger
 from kubedag.store.lookups import Stored
 from kubedag.store.tables import asset_events, runs
 
 ROW_BYTES = 1000  # what an event counts for, beside its detail
-_with_runs = asset_events.join(runs, runs.c.id == asset_events.c.run)
+NO_RUN = 0
+KEPT_SECONDS = 400 * 86400  # of an event from outside
+_with_runs = asset_events.outerjoin(runs, runs.c.id == asset_events.c.run)
+_size = (func.length(asset_events.c.detail) + ROW_BYTES).label("size")
 
 
 class Window(NamedTuple):
@@ -33,17 +36,38 @@ def events(
         .order_by(order)
         .limit(limit)
     )
-    sizes = query.with_only_columns((func.length(asset_events.c.detail) + ROW_BYTES).label("size")).subquery()
+    sizes = query.with_only_columns(_size).subquery()
     if (size := connection.scalar(select(func.sum(sizes.c.size))) or 0) > room:
         raise Larger(size)
     return connection.execute(query).all()
 
 
 def interval_of_sources(connection: Connection, window: Window) -> tuple[datetime, datetime] | None:
-    """The data intervals of the runs that made these events, together."""
-    query = select(func.min(runs.c.data_interval_start), func.max(runs.c.data_interval_end)).select_from(_with_runs)
-    start, end = connection.execute(query.where(*in_window(window))).one()
-    return (start, end) if start else None
+    """The data intervals of the runs that made these events, and the times of those from outside, together."""
+    of_runs = select(func.min(runs.c.data_interval_start), func.max(runs.c.data_interval_end)).select_from(_with_runs)
+    from_outside = select(func.min(asset_events.c.id), func.max(asset_events.c.id)).filter_by(run=NO_RUN)
+    moments = [each for each in connection.execute(of_runs.where(*in_window(window))).one() if each]
+    moments += [time_of(each) for each in connection.execute(from_outside.where(*in_window(window))).one() if each]
+    return (min(moments), max(moments)) if moments else None
+
+
+def time_of(event: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=event)
+
+
+def has_key(connection: Connection, namespace: str, key: str) -> bool:
+    found = exists().where(asset_events.c.namespace == namespace, asset_events.c.key == key)
+    return bool(connection.scalar(select(found)))
+
+
+def sizes_from_outside(connection: Connection, namespace: str, asset: str) -> dict[int, int]:
+    """By id, oldest first."""
+    query = select(asset_events.c.id, _size).filter_by(namespace=namespace, asset=asset, run=NO_RUN)
+    return {row.id: row.size for row in connection.execute(query.order_by(asset_events.c.id))}
+
+
+def drop_from_outside(until: int, **where: str) -> Executable:
+    return delete(asset_events).filter_by(run=NO_RUN, **where).where(asset_events.c.id <= until)
 
 
 def in_window(window: Window) -> list[ColumnElement[bool]]:

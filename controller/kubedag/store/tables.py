@@ -187,7 +187,7 @@ xcoms = Table(
     Column("value", LargeBinary, nullable=False),  # UTF-8 JSON
 )
 
-# They go with the run that made them.
+# They go with the run that made them. One from outside has the run 0, and no Dag or task.
 asset_events = Table(
     "asset_events",
     metadata,
@@ -199,7 +199,9 @@ asset_events = Table(
     Column("task_id", Words, nullable=False),
     Column("map_index", Integer, nullable=False),
     Column("detail", LargeBinary, nullable=False),  # UTF-8 JSON: see protocol.outlets
+    Column("key", Words),  # a digest of the asset and its sender's key
     Index("asset_events_by_asset", "namespace", "asset", "id"),
+    Index("asset_events_by_key", "namespace", "key"),
 )
 
 # What an instance keeps for its later tries. Unlike its XComs, this outlasts a retry and a clear.

@@ -14,6 +14,7 @@ from kubedag.web.pages import add_pages
 from kubedag.web.request_context import Site
 from kubedag.web.routes import (
     actions,
+    assets,
     audit,
     backfills,
     dags,
@@ -61,6 +62,7 @@ def build_app(engine: Engine, host: Host, changes: Changes, oidc: OidcSettings |
         files,
         actions,
         signals,
+        assets,
         audit,
         repairs,
         backfills,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from kubedag.resources.entries import Edits, Entry, RelativeEdit
-from kubedag.resources.values import CONN_TYPE_PATTERN, Json, Moment
+from kubedag.resources.values import CONN_TYPE_PATTERN, Id, Json, Moment
 
 Index = Annotated[int, Field(ge=-1, lt=2**31)]
 Key = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -35,6 +35,14 @@ class Signal(Body):
     """The result of the task that waits."""
     reject: bool = False
     """Fails that task."""
+
+
+class AssetUpdate(Body):
+    asset: Id
+    data: Any = None
+    """What the runs that it starts can read about it."""
+    key: Key | None = None
+    """The same key updates the asset only once."""
 
 
 class Pause(Body):

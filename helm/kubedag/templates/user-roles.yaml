@@ -32,7 +32,7 @@ rules:
     resourceNames: [kubedag-variables, kubedag-connections]
     verbs: [get, create, patch]
   - apiGroups: [kubedag.dev]
-    resources: [dags/signal, dags/events]
+    resources: [dags/signal, dags/events, assets/events]
     verbs: [create]
 ---
 # To be bound beside the viewer, for a person. Another system needs it alone.
@@ -53,7 +53,7 @@ metadata:
   labels: {{- include "kubedag.labels" . | nindent 4 }}
 rules:
   - apiGroups: [kubedag.dev]
-    resources: [dags/events]
+    resources: [dags/events, assets/events]
     verbs: [create]
 {{- end }}
 {{- with .Values.rbac.proxyGroups }}

@@ -5,6 +5,7 @@ import pytest
 from tests.cache.test_engine import *  # noqa: F403
 from tests.engine.conftest import world  # noqa: F401
 from tests.engine.test_across_runs import *  # noqa: F403
+from tests.engine.test_asset_updates import *  # noqa: F403
 from tests.engine.test_bad_data import *  # noqa: F403
 from tests.engine.test_limits import *  # noqa: F403
 from tests.engine.test_logs import *  # noqa: F403

@@ -107,7 +107,7 @@ class Assets:
                 "id": row["id"],
                 "timestamp": _EPOCH + row["id"] * _MICROSECOND,
                 "asset": row["detail"].get("asset") or self._describe(row["asset"]),
-                "extra": row["detail"].get("extra") or {},
+                "extra": _as_extra(row["detail"].get("extra")),
                 "source_aliases": [{"name": name} for name in row["detail"].get("aliases", ())],
                 **{f"source_{key}": row[key] for key in ("dag_id", "run_id", "task_id", "map_index")},
             }
@@ -131,6 +131,11 @@ class Assets:
         for each in found:  # grows as it is read
             found += getattr(each, "objects", ())
         return _by_name(found)
+
+
+def _as_extra(data: Any) -> Json:
+    """Airflow's is a dict, and a webhook's body need not be one."""
+    return data if isinstance(data, dict) else {} if data is None else {"data": data}
 
 
 def _by_name(found: list[Any]) -> dict[str, Json]:

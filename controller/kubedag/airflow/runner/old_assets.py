@@ -25,7 +25,8 @@ class DatasetEvent:
 
     @cached_property
     def source_dag_run(self) -> Any:
-        return next(iter(OldRun.find(self._event["source_dag_id"], self._event["source_run_id"])), None)
+        dag_id, run_id = self._event["source_dag_id"], self._event["source_run_id"]
+        return run_id and next(iter(OldRun.find(dag_id, run_id)), None)
 
     @cached_property
     def source_task_instance(self) -> Any:

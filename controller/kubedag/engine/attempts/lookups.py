@@ -20,9 +20,10 @@ from kubedag.memory.budget import need, transient
 from kubedag.memory.reads import read_within_budget
 from kubedag.resources.values import Id, Json
 from kubedag.store import asset_events, lookups, xcoms
+from kubedag.store.asset_events import Window
 from kubedag.templates.renderer import JsonList
 
-METHODS = ("xcom_pull", "variable_get", "task_states", "runs", "dag", "asset_events")
+METHODS = ("xcom_pull", "variable_get", "task_states", "runs", "dag", "asset_events", "triggering_events")
 _MAX_RUNS = 1000
 _MAX_STATES = 100_000
 _FEW_STATES = 250
@@ -171,20 +172,33 @@ class Lookups:
         limit: _EventId | None = None,
     ) -> list[Json]:
         """By default of the assets that start the task's Dag. An event's id is its time in microseconds."""
-        run = task.parent
-        window = asset_events.Window(run.namespace, assets or run.pinned.spec.assets, after, until)
+        window = Window(task.parent.namespace, assets or task.parent.pinned.spec.assets, after, until)
+        return [
+            {"id": row.id, **_origin_of(row), "detail": orjson.Fragment(bytes(row.detail))}
+            for row in await self._events(window, newest_first, limit)
+        ]
 
+    async def triggering_events(self, task: Any, /) -> list[Json]:
+        """Those that started the task's run. It takes no ids, so that the cache can ask the same for another run."""
+        run = task.parent
+        if "asset_events" not in run.extra:
+            return []
+        rows = await self._events(Window(run.namespace, run.pinned.spec.assets, *run.extra["asset_events"]))
+        return [
+            {**_origin_of(row), "at": asset_events.time_of(row.id), "data": orjson.loads(row.detail).get("extra")}
+            for row in rows
+        ]
+
+    async def _events(
+        self, window: Window, newest_first: bool = False, limit: int | None = None
+    ) -> Sequence[lookups.Stored]:
         async def read(room: int) -> Sequence[lookups.Stored]:
-            return await self.reader.ask_for(run.namespace, asset_events.events, window, newest_first, limit, room)
+            return await self.reader.ask_for(window.namespace, asset_events.events, window, newest_first, limit, room)
 
         too_large = f"these events come to over {_MAX_EVENTS >> 20} MiB. Ask for fewer at a time"
         rows = await read_within_budget(read, _MAX_EVENTS, too_large)
         need(_BYTES_OF_ROW * len(rows) + 3 * sum(len(row.detail) for row in rows))
-        return [
-            {name: getattr(row, name) for name in ("id", "asset", "dag_id", "run_id", "task_id", "map_index")}
-            | {"detail": orjson.Fragment(bytes(row.detail))}
-            for row in rows
-        ]
+        return rows
 
     def dag_name(self, task: TaskInstance, dag_id: str | None) -> str:
         run = task.parent
@@ -201,6 +215,12 @@ class Lookups:
         return await self.reader.ask_for(
             namespace, lookups.matching_runs, namespace, dag, run_ids=run_ids, logical_dates=dates, **more
         )
+
+
+def _origin_of(event: lookups.Stored) -> Json:
+    """One from outside has no Dag, run or task."""
+    names = {name: getattr(event, name) or None for name in ("dag_id", "run_id", "task_id")}
+    return {"asset": event.asset, **names, "map_index": event.map_index}
 
 
 def _utc(moment: datetime) -> datetime:

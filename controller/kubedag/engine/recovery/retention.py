@@ -14,7 +14,7 @@ from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.records import Dag
 from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.timers import Timers
-from kubedag.store import actions, cache, deletions, expiry
+from kubedag.store import actions, asset_events, cache, deletions, expiry
 from kubedag.store.journal import Journal
 from kubedag.store.store import Store
 
@@ -67,6 +67,9 @@ class Retention:
                     self.notice(dag)
             self.journal.execute(deletions.unused_archives(self.timers.now() - _UNUSED_ARCHIVE_AGE))
             self.journal.execute(cache.unused(self.timers.now()))
+            self.journal.execute(
+                asset_events.drop_from_outside(int((self.timers.now() - asset_events.KEPT_SECONDS) * 1e6))
+            )
             for statement in await self.store.ask(partial(actions.surplus, now=self.timers.now())):
                 self.journal.execute(statement)
             await self.timers.sleep_until(self.timers.now() + _FULL_SWEEP)

@@ -27,7 +27,7 @@ def dag_from(row: Stored) -> Dag:
     dag = Dag(**row._asdict())
     dag.cursor = dag.cursor if _are_times(dag.cursor) else None
     updates = dag.updated_assets if isinstance(dag.updated_assets, dict) else {}
-    dag.updated_assets = {asset: times for asset, times in updates.items() if _are_times(times)}
+    dag.updated_assets = {asset: times for asset, times in updates.items() if times == {} or _are_times(times)}
     if dag.auto_pause:
         stage = _member(AutoPause, dag.auto_pause, AutoPause.TO_COUNT)
         dag.auto_pause = AutoPause.TO_COUNT if stage is AutoPause.COUNTING else stage

@@ -1,4 +1,4 @@
-"""Records a task's updates of assets as events, and notes them on the Dags that wait for them."""
+"""Records updates of assets as events, and notes them on the Dags that wait for them."""
 
 import json
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from kubedag.engine.state.records import Dag, TaskInstance
 from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.times import iso_times, parse_times
 from kubedag.protocol.outlets import ALIAS, EVENTS_KEY, MAX_EVENTS, MAX_EVENTS_BYTES
-from kubedag.resources.values import Id
+from kubedag.resources.values import Id, Json
 from kubedag.store import tables
+from kubedag.store.asset_events import NO_RUN
 from kubedag.store.journal import Journal
 
 Reported = dict[str, list[bytes]]  # by asset, each event's detail as JSON
@@ -67,31 +68,33 @@ class Outlets:
         events = {asset: _BARE for asset in task.spec.outlets if not asset.startswith(ALIAS)}
         has_alias = any(asset.startswith(ALIAS) for asset in task.spec.outlets)
         events |= {asset: each for asset, each in (reported or {}).items() if has_alias or asset in events}
+        run = task.parent
+        source = {"run": run.id, "dag_id": run.pinned.spec.dag_id or run.dag, "key": None}
+        source |= {"task_id": task.task_id, "map_index": task.map_index}
         for asset, details in events.items():
-            self._update(task, asset, details)
+            self._record(run.namespace, asset, details, source, run.times)
+
+    def from_outside(self, namespace: str, asset: str, detail: bytes, key: str | None) -> list[Dag]:
+        """Returns the Dags that take note. The update has no dates, and so leaves those of other updates alone."""
+        source = {"run": NO_RUN, "dag_id": "", "task_id": "", "map_index": -1, "key": key}
+        return self._record(namespace, asset, [detail], source, {})
 
     def next_id(self, at_least: int = 0) -> int:
         """Later than that of every event so far."""
         self._last_id = max(int(self.now() * 1_000_000), self._last_id + 1, at_least)
         return self._last_id
 
-    def _update(self, task: TaskInstance, asset: str, details: list[bytes]) -> None:
-        run = task.parent
-        consumers = self.registry.consumers.get((run.namespace, asset), ())
+    def _record(self, namespace: str, asset: str, details: list[bytes], source: Json, times: Json) -> list[Dag]:
+        consumers = self.registry.consumers.get((namespace, asset), ())
         # The clock may have gone back over a restart, and no consumer may take a new event for one that it has had.
         unseen = max((dag.last_asset_event or 0 for dag in consumers), default=0) + 1
-        source = {"run": run.id, "namespace": run.namespace, "dag_id": run.pinned.spec.dag_id or run.dag}
-        source |= {"task_id": task.task_id, "map_index": task.map_index}
         for detail in details:
-            self.journal.put(
-                tables.asset_events, source | {"id": self.next_id(unseen), "asset": asset, "detail": detail}
-            )
-        for dag in filter(_is_listening, consumers):
-            causes = [parse_times(times) for times in (run.times, dag.updated_assets.get(asset)) if times]
-            dag.updated_assets = dag.updated_assets | {asset: iso_times(spanning(causes))}
+            own = {"id": self.next_id(unseen), "namespace": namespace, "asset": asset, "detail": detail}
+            self.journal.put(tables.asset_events, source | own)
+        told = [dag for dag in consumers if dag.takes_asset_updates]
+        for dag in told:
+            causes = [parse_times(each) for each in (times, dag.updated_assets.get(asset)) if each]
+            dag.updated_assets = dag.updated_assets | {asset: iso_times(spanning(causes)) if causes else {}}
             self.journal.save(dag)
             self.dirty.dag(dag)
-
-
-def _is_listening(dag: Dag) -> bool:
-    return not (dag.is_paused and dag.current and dag.current.spec.has_airflow_rules)
+        return told

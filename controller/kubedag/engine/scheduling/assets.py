@@ -63,13 +63,15 @@ class Assets:
 
     def _start(self, dag: Dag, version: Version, earlier: Interval | None) -> None:
         spec, now, updated = version.spec, self.timers.moment(), _updated(dag, version)
-        times = replace(spanning([parse_times(dag.updated_assets[asset]) for asset in updated]), run_after=now)
+        causes = [parse_times(times) for asset in updated if (times := dag.updated_assets[asset])]
+        if spec.follows_airflow_2 and earlier:
+            causes.append(RunTimes(now, *earlier, now))
+        times = replace(spanning(causes or [RunTimes(now, now, now, now)]), run_after=now)
         after, until = dag.last_asset_event, self.outlets.next_id(dag.last_asset_event or 0)
         extra: Json = {"triggering_assets": updated}
         run_id = None
         if spec.follows_airflow_2:
-            times = spanning([replace(times, logical_date=now), *([RunTimes(now, *earlier, now)] if earlier else [])])
-            run_id = f"dataset_triggered__{now.isoformat()}"
+            times, run_id = replace(times, logical_date=now), f"dataset_triggered__{now.isoformat()}"
         elif spec.has_airflow_rules:
             times, extra["is_undated"] = RunTimes(now, now, now, now), True
             run_id = f"asset_triggered__{now.isoformat()}_{digest(dag.name, until, size=8)}"

@@ -36,8 +36,8 @@ class DagReconciler:
         self.pauses.follow(dag)
         self.admission.start_queued(dag)
         before = dag.next_run_at, dag.cursor, dag.updated_assets
-        now, upcoming = self.timers.now(), None
-        if self.schedules and (version := dag.runnable):
+        now, version, upcoming = self.timers.now(), dag.runnable, None
+        if self.schedules and version:
             if dag.auto_pause and self.failures.holds(dag, version.spec):
                 return
             self.assets.start_if_due(dag, version)
@@ -46,6 +46,8 @@ class DagReconciler:
         dag.next_logical_date = upcoming.logical_date if upcoming else None
         # A tick that was due already is held back by something that marks the Dag dirty when it lets go.
         due = dag.next_run_at
+        if upcoming and version and upcoming.run_after.timestamp() <= now - _ROUNDING:
+            due = self.ticks.late_at(dag, version, upcoming)
         dag.wait_on(self.timers.at(due, partial(self.dirty.dag, dag)) if due and due > now - _ROUNDING else None)
         if before != (dag.next_run_at, dag.cursor, dag.updated_assets):
             self.publisher.save_dag(dag)

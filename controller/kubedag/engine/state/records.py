@@ -84,6 +84,10 @@ class Dag(Waiter):
         return self.current if self.is_present and not self.problem_reason else None
 
     @property
+    def takes_asset_updates(self) -> bool:
+        return not (self.is_paused and self.current and self.current.spec.has_airflow_rules)
+
+    @property
     def pause_message(self) -> str:
         return f"the Dag is paused. To go on, run: kubedag unpause {self.name}"
 

@@ -29,6 +29,7 @@ class Rights(Answer):
     """Clear, mark and cancel."""
     backfill: bool
     pools: bool
+    assets: bool
 
 
 class Change(Answer):

@@ -33,7 +33,7 @@ async def trigger(
     idempotency_key: IdempotencyKey = None,
 ) -> Triggered:
     found = await context.dag(namespace, dag, "create", "dagruns", fresh=True)
-    view, is_new = await _start(context, found, body, _as_utf8(idempotency_key) or body.key, request)
+    view, is_new = await _start(context, found, body, as_utf8(idempotency_key) or body.key, request)
     response.status_code = 201 if is_new else 200
     return Triggered.model_validate({**(await context.run_of(found, f"~{view.ref.id}"))._mapping, "is_new": is_new})
 
@@ -80,7 +80,7 @@ async def _start(
     return triggering.result()
 
 
-def _as_utf8(header: str | None) -> str | None:
+def as_utf8(header: str | None) -> str | None:
     """The server reads headers as Latin-1, and a key must equal the same one in a body."""
     return header and header.encode("latin-1").decode(errors="backslashreplace")
 

@@ -39,6 +39,7 @@ async def get_rights(context: CurrentRequest, namespace: Namespace) -> Rights:
         "repair": ("patch", "dagruns"),
         "backfill": ("create", "backfills"),
         "pools": ("patch", "pools"),
+        "assets": ("create", "assets/events"),
     }
     answers = await asyncio.gather(*(context.may(verb, resource, namespace) for verb, resource in asked.values()))
     return Rights(**dict(zip(asked, answers, strict=True)))

@@ -244,7 +244,9 @@ def _subject_of(method: str, arguments: Json) -> str:
     if method == "variable_get":
         return f"the Variable {arguments.get('key')!s:.100}"
     if method != "xcom_pull":
-        return "the list of runs" if method == "runs" else "the state of a task"
+        return {"runs": "the list of runs", "triggering_events": "its assets' events"}.get(
+            method, "the state of a task"
+        )
     ids, key = arguments.get("task_ids"), arguments.get("key") or "return_value"
     tasks = ", ".join(map(str, ids)) if isinstance(ids, list) else str(ids or "any task")
     return f"the result of {tasks:.200}" if key == "return_value" else f"the XCom {key!s:.100} of {tasks:.200}"

@@ -1,4 +1,4 @@
-"""Sessions from OIDC, which task triggered which run, and the commit that a run's Dag came from."""
+"""Sessions from OIDC, which task triggered which run, the commit of a run's Dag, and the keys of assets' updates."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -32,3 +32,5 @@ def upgrade() -> None:
         " SELECT p.id, c.id, p.dag, p.name, c.dag, c.name, -1 FROM runs c JOIN runs p ON p.id = c.parent_run"
     )
     op.add_column("runs", sa.Column("dag_commit", sa.Text()))
+    op.add_column("asset_events", sa.Column("key", sa.Text()))
+    op.create_index("asset_events_by_key", "asset_events", ["namespace", "key"])

@@ -1,5 +1,6 @@
 // One Dag: its heading, one of its views, and beside that the selected run or task.
 
+import { assetDialog } from "../dialogs/asset.js";
 import { backfillDialog } from "../dialogs/backfill.js";
 import { clearDialog } from "../dialogs/clear.js";
 import { loadDag, triggerDialog } from "../dialogs/trigger.js";
@@ -64,6 +65,7 @@ function heading(dag, rights) {
             shortcut: "b",
             allowed: Boolean(rights.backfill),
           }),
+        dag.assets.length > 0 && button("Update asset", () => assetDialog(dag), { allowed: Boolean(rights.assets) }),
         button("Trigger", () => triggerDialog(placeOf(dag)), {
           glyph: "play",
           shortcut: "t",

@@ -3,7 +3,7 @@
 import { namespaceApi, runApi, withQuery } from "../lib/api.js";
 import { act, load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
-import { parseExactly } from "../lib/json.js";
+import { parseData, parseExactly } from "../lib/json.js";
 import { time } from "../lib/time.js";
 import { field, openDialog, radios } from "../parts/dialog.js";
 import { toast } from "../parts/toasts.js";
@@ -26,14 +26,6 @@ function parseWaiting(text) {
 
 export const loadWaiting = (namespace, query = {}) =>
   load(withQuery(`${namespaceApi(namespace)}/waiting`, query), { parse: parseWaiting });
-
-function parseData(text) {
-  try {
-    return parseExactly(text.trim() || "null");
-  } catch (error) {
-    throw new Error(`The data is not JSON. Text needs double quotes. ${error.message}`);
-  }
-}
 
 function signalForm(task) {
   const form = { answer: "approve", data: "" };

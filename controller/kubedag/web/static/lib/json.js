@@ -53,3 +53,12 @@ export function parseConf(text) {
 
 /** For `load`: an answer in which one field holds a user's JSON. */
 export const exactIn = (field) => (text) => ({ ...JSON.parse(text), [field]: parseExactly(text)[field] });
+
+/** What a person has typed as data, which may be nothing. */
+export function parseData(text) {
+  try {
+    return parseExactly(text.trim() || "null");
+  } catch (error) {
+    throw new Error(`The data is not JSON. Text needs double quotes. ${error.message}`);
+  }
+}
