@@ -1,9 +1,11 @@
 """A run that has not ended in time says so once."""
 
 import asyncio
+import hashlib
 
 import pytest
 
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from tests.engine.conftest import scenario
 from tests.engine.virtual_time import now
 from tests.engine.world import NS, task
@@ -33,18 +35,50 @@ async def test_a_slow_run_alerts_once_across_a_restart_and_goes_on(world, restar
     assert (context["state"], context["exception"]) == ("late", "the run has not ended 1m40s after it was due")
 
 
+@pytest.mark.parametrize("restart_at", [100.001, 100.5, 200])
 @pytest.mark.parametrize("code", [None, {"configMap": "code"}, {"git": {"url": "https://git.example/dags"}}])
 @scenario
-async def test_a_run_that_has_not_started_is_late_too_and_takes_no_code_for_it(world, code):
+async def test_a_run_that_has_not_started_is_late_too_and_its_hook_has_the_code(world, code, restart_at):
     world.cluster.code = b"files"
-    world.apply(task("a", "sleep=300"), maxActiveRuns=1, code=code, **LATE)
+    world.apply(task("a", "sleep=300"), maxActiveRuns=1, maxActiveTasks=1, code=code, **LATE)
     first, queued = await world.trigger(), await world.trigger()
-    await asyncio.sleep(200)
-    assert ([run for run, _ in alerts(world)], world.run_row(queued).state) == ([first, queued], "queued")
-    assert world.run_row(queued).code is None
+    await asyncio.sleep(restart_at)
     await world.restart()
+    await asyncio.sleep(10)
+    assert ([run for run, _ in alerts(world)], world.run_row(queued).state) == ([first, queued], "queued")
+    of_task = world.cluster.ran("a")[0].job["code"]
+    assert ([pod.job["code"] for pod in world.cluster.ran(":onLate:1")], bool(of_task)) == ([of_task] * 2, bool(code))
     await world.idle()
     assert (len(alerts(world)), world.run_row(queued).state) == (2, "success")
+
+
+@pytest.mark.parametrize("ends_at", [99.9, 100.5, 101.5, 300])
+@scenario
+async def test_a_late_run_takes_its_own_code_when_it_starts(world, ends_at):
+    world.apply(task("a", f"sleep={ends_at - 1}"), maxActiveRuns=1, code={"git": {"url": "https://a.example"}}, **LATE)
+    await world.trigger()
+    queued = await world.trigger()
+    await asyncio.sleep(100.2)
+    world.cluster.code = b"new"
+    world.apply(task("a"), maxActiveRuns=1, code={"configMap": "code"}, **LATE)
+    await world.idle()
+    archive = hashlib.sha256(b"new").hexdigest() if ends_at > 100.2 else "abc"
+    assert world.cluster.ran("a")[1].job["code"] == {"archive": archive}
+    assert queued in [run for run, _ in alerts(world)]
+
+
+@scenario
+async def test_code_that_a_late_hook_cannot_get_fails_no_run(world):
+    world.cluster.code = b"files"
+    world.apply(task("a", "sleep=300"), maxActiveRuns=1, code={"configMap": "code"}, **LATE)
+    await world.trigger()
+    queued = await world.trigger()
+    await asyncio.sleep(50)
+    world.cluster.code = bytes(MAX_ARCHIVE_BYTES + 1)
+    await asyncio.sleep(100)
+    world.cluster.code = b"files"
+    await world.idle()
+    assert (world.cluster.ran(":onLate:1")[1].job["code"], world.run_row(queued).state) == (None, "success")
 
 
 @scenario

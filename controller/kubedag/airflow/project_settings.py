@@ -15,6 +15,7 @@ _OF_DIALECT = "true before Airflow 3"
 _CARRIED = {
     "core.allowed_deserialization_classes": r"airflow.*|airflow\..*",
     "core.allowed_deserialization_classes_regexp": "",
+    "core.check_slas": "true",
     "core.dag_run_conf_overrides_params": "true",
     "core.default_task_execution_timeout": "",
     "core.default_task_retries": "0",

@@ -74,6 +74,7 @@ class Engine:
         parts.blob_keeper.start()
         parts.workspaces.start()
         parts.backfills.start()
+        parts.late_runs.start()
         parts.dirty.slots()
         parts.loop.drain(grants_slots=False)
         self.started.set()

@@ -16,6 +16,7 @@ from kubedag.engine.commands.asset_updates import AssetUpdates
 from kubedag.engine.commands.audit import Audit
 from kubedag.engine.commands.backfills import Backfills
 from kubedag.engine.commands.explain import Explanations
+from kubedag.engine.commands.late_runs import LateRuns
 from kubedag.engine.commands.repairs import Repairs
 from kubedag.engine.commands.requests import Requests
 from kubedag.engine.commands.resets import Resets
@@ -33,6 +34,7 @@ from kubedag.engine.recovery.restore import Restore
 from kubedag.engine.recovery.retention import Retention
 from kubedag.engine.recovery.space import SpaceKeeper
 from kubedag.engine.recovery.workspaces import WorkspaceExpiry
+from kubedag.engine.runs.airflow_deadlines import AirflowDeadlines
 from kubedag.engine.runs.code import CodePins
 from kubedag.engine.runs.conclusions import Conclusions
 from kubedag.engine.runs.creation import RunFactory
@@ -57,6 +59,7 @@ from kubedag.engine.scheduling.pauses import Pauses
 from kubedag.engine.scheduling.scheduler import DagReconciler
 from kubedag.engine.scheduling.ticks import Ticks
 from kubedag.engine.settings import Settings
+from kubedag.engine.state.alarms import Alarms
 from kubedag.engine.state.background import Background
 from kubedag.engine.state.check_time import CheckTime
 from kubedag.engine.state.dag_sizes import DagSizes
@@ -161,9 +164,11 @@ class Parts:
             outlets,
             packages,
             cache,
+            code,
             conclusions,
         )
-        deadlines = Deadlines(journal, dirty, timers, hooks)
+        deadlines = Deadlines(journal, dirty, timers, hooks, Alarms(timers))
+        airflow_deadlines = AirflowDeadlines(journal, timers, hooks, Alarms(timers))
         run_reconciler = RunReconciler(
             journal,
             runtime,
@@ -179,6 +184,7 @@ class Parts:
             hooks,
             packages,
             deadlines,
+            airflow_deadlines,
         )
 
         # scheduling
@@ -228,6 +234,7 @@ class Parts:
         self.backfills = Backfills(
             journal, reader, registry, publisher, wakeups, runs, timers, background, factory, admission, repairs
         )
+        self.late_runs = LateRuns(reader, runs, dirty, timers, background, airflow_deadlines, repairs)
         self.audit = Audit(journal, now)
         self.signals = Signals(journal, reader, registry, wakeups, tasks, check_time, settings.knows_users)
         self.asset_updates = AssetUpdates(journal, reader, registry, outlets)

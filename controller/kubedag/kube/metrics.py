@@ -47,7 +47,7 @@ class RunMetrics(Observer):
         self._labels(dag.namespace, dag.name)
 
     def run_changed(self, run: RunView) -> None:
-        before = self._states.pop(run.ref.id, None)
+        before = self._states.pop(run.ref.id, run.state if run.was_closed else None)
         if run.is_open:
             self._states[run.ref.id] = run.state
         if run.state == before or (before is None and not run.is_open):  # a closed run is reported when repaired

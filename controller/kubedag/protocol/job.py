@@ -82,6 +82,10 @@ class Context(TypedDict, total=False):
     log_tail: str
     task_ended_at: str
     ended_cleanly: bool
+    deadline_time: str  # these four in one with an Airflow deadline, as they were when it came
+    queued_at: str
+    run_start: str | None
+    run_end: str | None
 
 
 class _Extras(TypedDict, total=False):

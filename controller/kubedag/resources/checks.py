@@ -141,7 +141,10 @@ def _check_dag_fields(spec: DagSpec) -> Iterator[Problem]:
         yield Problem(("spec", "maxConsecutiveFailedRuns"), message)
     if spec.run_timeout == 0:
         yield Problem(("spec", "runTimeout"), "0 would fail every run at once. Leave it out for no limit")
-    if spec.on_late and not spec.deadline:
+    if spec.has_airflow_deadlines:
+        if spec.deadline is not None or not all(hook.airflow and hook.airflow.deadline for hook in spec.on_late):
+            yield Problem(("spec", "onLate"), "if one hook has a deadline of its own, all must, and the Dag has none")
+    elif spec.on_late and not spec.deadline:
         yield Problem(("spec", "onLate"), "would never run. Add a deadline above 0, such as deadline: 2h")
     elif spec.deadline is not None and not spec.on_late:
         yield Problem(("spec", "deadline"), "would tell nobody. Add onLate, or to stop a slow run use runTimeout")

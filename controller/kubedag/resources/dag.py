@@ -206,6 +206,10 @@ class DagSpec(Model):
         return frozenset(task.id for task in self.resolved_tasks if task.traits.runs_in_airflow)
 
     @cached_property
+    def has_airflow_deadlines(self) -> bool:
+        return any(hook.airflow and hook.airflow.deadline for hook in self.on_late)
+
+    @cached_property
     def has_airflow_rules(self) -> bool:
         return self.rules == "airflow" if self.rules else any(task.airflow for task in self.resolved_tasks)
 

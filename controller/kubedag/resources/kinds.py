@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from kubedag.protocol.kinds import KINDS
-from kubedag.resources.values import Dialect, Duration, Id, Json, Model, OneOf
+from kubedag.resources.values import Dialect, Duration, Id, Json, Model, Moment, OneOf
 
 
 class Empty(Model):
@@ -41,6 +41,23 @@ class Operator(Model):
     """Its arguments. Airflow renders the templates in them."""
 
 
+class AirflowDeadline(OneOf):
+    one_of = ("since", "at")
+
+    since: Literal["queued", "logicalDate", "intervalEnd"] | None = None
+    """What it counts from. With intervalEnd it is an SLA, which only scheduled runs have."""
+    at: Moment | None = None
+    """A fixed moment to count from."""
+    after: Duration = 0
+    """How long after that the run must have succeeded."""
+    tasks: list[Id] = []
+    """For an SLA, the tasks that must have succeeded or been skipped. By default all."""
+
+    @property
+    def is_sla(self) -> bool:
+        return self.since == "intervalEnd"
+
+
 class Airflow(Model):
     file: str
     """The DAG file, relative to the Dag's code."""
@@ -50,10 +67,18 @@ class Airflow(Model):
     """The operator to run. Absent for a callback of the DAG itself."""
     dialect: Dialect = 3
     """The major version of Airflow that the file was written for."""
-    callback: Literal["failure", "success", "retry"] | None = None
+    callback: Literal["failure", "success", "retry", "late"] | None = None
     """Runs the callbacks for this event in place of the operator."""
+    deadline: AirflowDeadline | None = None
+    """In an onLate hook, when it runs. It takes the place of the Dag's `deadline`."""
     options: Json = {}
     """Whatever else the compiler hands to the task runner."""
+
+    @model_validator(mode="after")
+    def _is_late_by_its_deadline(self) -> Self:
+        if (self.callback == "late") != (self.deadline is not None):
+            raise ValueError("`callback: late` and `deadline` need each other")
+        return self
 
 
 class Wait(OneOf):

@@ -194,7 +194,8 @@ class Action(Model):
         return bool(self.requirements) and self.traits.takes_packages
 
 
-Hooks = Annotated[list[Action], BeforeValidator(as_list), Field(max_length=8)]
+MAX_HOOKS = 8
+Hooks = Annotated[list[Action], BeforeValidator(as_list), Field(max_length=MAX_HOOKS)]
 
 
 class TaskFields(Action):

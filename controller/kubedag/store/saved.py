@@ -33,6 +33,10 @@ def all_backfills(connection: Connection) -> Sequence[Stored]:
     return connection.execute(select(backfills)).all()
 
 
+def deadlines_of_closed_runs(connection: Connection) -> Sequence[Stored]:
+    return connection.execute(select(*runs.c["id", "late_at"]).where(runs.c.late_at > 0, ~runs.c.is_open)).all()
+
+
 def last_tick(connection: Connection, namespace: str, dag: str) -> Stored | None:
     ticks = select(runs).filter_by(namespace=namespace, dag=dag, run_type=RunType.SCHEDULED)
     return connection.execute(ticks.order_by(runs.c.id.desc()).limit(1)).first()

@@ -102,6 +102,8 @@ runs = Table(
     Index("runs_by_date", "namespace", "dag", "logical_date"),
     Index("runs_by_namespace", "namespace", "id"),
     Index("runs_by_name", "namespace", "name"),
+    Column("late_at", Double),  # when the next of its Airflow deadlines comes
+    Index("runs_by_lateness", "late_at"),
     Index("runs_by_openness", "is_open"),
     Index("runs_by_workspace", "workspace_until"),
 )

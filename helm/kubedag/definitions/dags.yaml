@@ -422,8 +422,40 @@ spec:
                         - failure
                         - success
                         - retry
+                        - late
                         type: string
                         description: Runs the callbacks for this event in place of the operator.
+                      deadline:
+                        properties:
+                          since:
+                            enum:
+                            - queued
+                            - logicalDate
+                            - intervalEnd
+                            type: string
+                            description: What it counts from. With intervalEnd it is an SLA, which only scheduled runs have.
+                          at:
+                            maxLength: 64
+                            type: string
+                            description: A fixed moment to count from.
+                          after:
+                            description: How long after that the run must have succeeded.
+                            maximum: 3153600000
+                            minimum: 0
+                            pattern: ^([0-9]{1,12}(\.[0-9]{1,6})?|([0-9]{1,12}(\.[0-9]{1,6})?(ms|s|m|h|d|w) ?){1,6})$
+                            x-kubernetes-int-or-string: true
+                          tasks:
+                            description: For an SLA, the tasks that must have succeeded or been skipped. By default all.
+                            items:
+                              maxLength: 250
+                              minLength: 1
+                              type: string
+                            type: array
+                        type: object
+                        x-kubernetes-validations:
+                        - rule: '(has(self.since) ? 1 : 0) + (has(self.at) ? 1 : 0) == 1'
+                          message: give exactly one of since and at
+                        description: In an onLate hook, when it runs. It takes the place of the Dag's `deadline`.
                       options:
                         description: Whatever else the compiler hands to the task runner.
                         type: object
@@ -919,8 +951,40 @@ spec:
                           - failure
                           - success
                           - retry
+                          - late
                           type: string
                           description: Runs the callbacks for this event in place of the operator.
+                        deadline:
+                          properties:
+                            since:
+                              enum:
+                              - queued
+                              - logicalDate
+                              - intervalEnd
+                              type: string
+                              description: What it counts from. With intervalEnd it is an SLA, which only scheduled runs have.
+                            at:
+                              maxLength: 64
+                              type: string
+                              description: A fixed moment to count from.
+                            after:
+                              description: How long after that the run must have succeeded.
+                              maximum: 3153600000
+                              minimum: 0
+                              pattern: ^([0-9]{1,12}(\.[0-9]{1,6})?|([0-9]{1,12}(\.[0-9]{1,6})?(ms|s|m|h|d|w) ?){1,6})$
+                              x-kubernetes-int-or-string: true
+                            tasks:
+                              description: For an SLA, the tasks that must have succeeded or been skipped. By default all.
+                              items:
+                                maxLength: 250
+                                minLength: 1
+                                type: string
+                              type: array
+                          type: object
+                          x-kubernetes-validations:
+                          - rule: '(has(self.since) ? 1 : 0) + (has(self.at) ? 1 : 0) == 1'
+                            message: give exactly one of since and at
+                          description: In an onLate hook, when it runs. It takes the place of the Dag's `deadline`.
                         options:
                           description: Whatever else the compiler hands to the task runner.
                           type: object

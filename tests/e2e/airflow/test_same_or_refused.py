@@ -75,7 +75,6 @@ def python(body):
 
 DAILY = "schedule='@daily', start_date=START, catchup=False"
 REFUSED = {
-    "sla": (case(f"{DAILY}, sla_miss_callback=print", bash("sla=timedelta(1)")), "u: a miss of its SLA"),
     "user": (case("", bash("run_as_user='etl'")), "run_as_user"),
     "executor": (case("", bash("executor_config={'KubernetesExecutor': {'image': 'i'}}")), "pod_override"),
     "limits": (case("", bash("pool='db', max_active_tis_per_dag=1")), "Drop one"),

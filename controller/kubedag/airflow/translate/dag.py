@@ -6,6 +6,7 @@ from copy import copy
 from airflow.sdk.definitions.timetables.simple import OnceTimetable
 
 from kubedag.airflow.readings import PLACEHOLDER, DagReading, resource_name
+from kubedag.airflow.translate.deadlines import translate_deadlines
 from kubedag.airflow.translate.local_files import share_files
 from kubedag.airflow.translate.param_rules import translate_param_rules
 from kubedag.airflow.translate.refusals import note_harmless, refusals, unchecked_pods
@@ -53,6 +54,7 @@ def _spec(scope: Scope, reading: DagReading) -> Json:
         scope.note("it has no tasks, so its runs do nothing")
     workspace = share_files(scope)
     params_schema, scope.has_all_param_rules = translate_param_rules(scope)
+    schedule = translate_schedule(scope, reading)
     labels = {"description": dag.description, "owner": owners[:250]}
     return present(
         {
@@ -61,7 +63,7 @@ def _spec(scope: Scope, reading: DagReading) -> Json:
             "dialect": scope.file.dialect,
             **{key: text for key, text in labels.items() if not is_secret(text)},
             "tags": sorted({tag for tag in dag.tags if tag and not is_secret(tag)}),
-            **translate_schedule(scope, reading),
+            **schedule,
             "paused": bool(dag.is_paused_upon_creation),
             "maxActiveRuns": dag.max_active_runs,
             "maxActiveTasks": dag.max_active_tasks,
@@ -74,6 +76,7 @@ def _spec(scope: Scope, reading: DagReading) -> Json:
             "defaults": present({"env": [{"name": name, "value": it} for name, it in scope.file.settings.env.items()]}),
             "onFailure": dag.on_failure_callback and [scope.action(callback="failure")],
             "onSuccess": dag.on_success_callback and [scope.action(callback="success")],
+            "onLate": translate_deadlines(scope, schedule),
             "tasks": translate_tasks(scope) or [{"id": "nothing", "empty": {}}],
         }
     )

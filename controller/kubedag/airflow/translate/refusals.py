@@ -9,15 +9,12 @@ from typing import Any
 from airflow.sdk.configuration import conf
 
 from kubedag.airflow.readings import some
+from kubedag.airflow.translate.deadlines import late_callbacks
 from kubedag.airflow.translate.reach import CALLBACKS, arguments_of, class_of, is_a, reach_of
 from kubedag.airflow.translate.scope import Scope
 from kubedag.airflow.translate.unsupported import unsupported_in, unsupported_in_template
 from kubedag.resources.values import Json
 
-_OF_DAG = {
-    "allowed_run_types": "allowed_run_types would not be enforced. Remove it",
-    "deadline": "its deadline alerts would not be sent. Use dagrun_timeout with on_failure_callback",
-}
 _HARMLESS = {
     "executor": "`executor` does not apply: each task gets a pod",
     "resources": "`resources` does not apply. Use executor_config with a pod_override",
@@ -45,8 +42,6 @@ def note_harmless(scope: Scope) -> None:
             scope.note("`queue` does not apply. Choose nodes with executor_config and a pod_override", task)
         if is_a(task, "HITLOperator") and _setting(task, "assigned_users"):
             scope.note("only a Kubernetes user whose name is an id or a name in assigned_users can answer it", task)
-        if _setting(task, "sla"):
-            scope.note("its SLA is not checked. In Airflow a miss would alert nobody either", task)
 
 
 def _setting(task: Any, name: str) -> Any:
@@ -63,7 +58,8 @@ def unchecked_pods(scope: Scope) -> list[str]:
 
 def _of_dag(scope: Scope, spec: Json) -> Iterator[str]:
     dag = scope.dag
-    yield from (why for attribute, why in _OF_DAG.items() if getattr(dag, attribute, None))
+    if dag.allowed_run_types:
+        yield "allowed_run_types would not be enforced. Remove it"
     clock = getattr(dag.timetable, "timetable", dag.timetable)
     clock = (getattr(clock, "timetables", None) or [clock])[0]
     runs_at_once = getattr(clock, "run_immediately", None) or getattr(clock, "_run_immediately", None)
@@ -74,14 +70,12 @@ def _of_dag(scope: Scope, spec: Json) -> Iterator[str]:
         yield f"{some(unchecked)} {why}. Put a Python or Bash task first"
     if scope.in_runner and dag.params and not conf.getboolean("core", "dag_run_conf_overrides_params"):
         yield "a run's conf would override the params of its pod operators, despite dag_run_conf_overrides_params"
-    yield from _in_code(scope, [dag.on_failure_callback, dag.on_success_callback, dag.user_defined_macros])
+    late = late_callbacks(dag) if "onLate" in spec else []
+    yield from _in_code(scope, [dag.on_failure_callback, dag.on_success_callback, dag.user_defined_macros, late])
 
 
 def _of_task(scope: Scope, task: Any) -> Iterator[str]:
-    dag, arguments = scope.dag, arguments_of(task)
-    has_listener = task.email or dag.given_arguments & {"sla_miss_callback"}
-    if _setting(task, "sla") and has_listener and scope.file.dialect < 3 and dag.timetable.can_be_scheduled:
-        yield "a miss of its SLA would alert nobody. Remove `sla`, or use dagrun_timeout with on_failure_callback"
+    arguments = arguments_of(task)
     if _setting(task, "run_as_user"):
         yield "run_as_user would not apply. Set runAsUser with executor_config and a pod_override"
     config = task.executor_config or {}

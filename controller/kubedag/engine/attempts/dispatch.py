@@ -122,7 +122,8 @@ class Dispatcher:
         priority = 2**31 if task.is_helper else spec.priority
         share = Share(run.id, task.shared_pods) if task.shared_pods else None
         # The tasks that make a run late may be those that fill its Dag's maxActiveTasks.
-        dag = f"{run.dag}:onLate" if task.is_helper and task.task_id.startswith(":onLate") else run.dag
+        is_for_lateness = task.is_late_hook or run.state == RunState.QUEUED  # then it brings a hook's code or packages
+        dag = f"{run.dag}:onLate" if is_for_lateness else run.dag
         return Claim(task, run.namespace, dag, spec.pool, spec.pool_slots, priority, order, share)
 
     async def _live(self, attempt: LiveAttempt, claim: Claim[TaskInstance] | None) -> None:

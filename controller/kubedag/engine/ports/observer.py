@@ -52,6 +52,7 @@ class RunView:
     has_dag_run: bool  # it has had one since it was last queued
     idle: float = 0  # seconds since its start that it lay ended
     keeps_workspace: bool = False  # which must outlast its DagRun
+    was_closed: bool = False  # it is open again only for its late hooks, so its end is no news
 
 
 class TaskView(NamedTuple):  # several are made for each task, and a tuple is the quickest to make

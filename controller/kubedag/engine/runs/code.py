@@ -1,4 +1,7 @@
-"""Pins a run to its code before any of its tasks starts. Archives are kept in SQL, where no edit can reach them."""
+"""Pins a run to its code before any of its tasks starts. Archives are kept in SQL, where no edit can reach them.
+
+A run that is late before it has started gets code for its hooks alone, and takes its own when it starts.
+"""
 
 import asyncio
 import hashlib
@@ -9,7 +12,7 @@ from weakref import WeakValueDictionary
 
 import orjson
 
-from kubedag.core.states import FINISHED, Cause, Role, TaskState
+from kubedag.core.states import FINISHED, Cause, Role, RunState, TaskState
 from kubedag.engine.attempts.errors import failure_from
 from kubedag.engine.ports.runtime import Refused, Runtime
 from kubedag.engine.runs.halting import Halting
@@ -17,7 +20,7 @@ from kubedag.engine.state.background import Background
 from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.orders import Stop
 from kubedag.engine.state.reader import Reader
-from kubedag.engine.state.records import Dag, Run, TaskInstance
+from kubedag.engine.state.records import FOR_HOOKS, Dag, Run, TaskInstance
 from kubedag.engine.state.transitions import RunTransitions, TaskTransitions
 from kubedag.memory.budget import Budget
 from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
@@ -27,6 +30,7 @@ from kubedag.store.journal import Journal
 
 # An archive in use is written again this often, which keeps retention away from it.
 REFRESH_SECONDS = 3600
+_AWAITED = "awaited"
 _READS_AT_ONCE = 8  # for one Dag. The size of its code is not known before the first answer
 
 
@@ -46,12 +50,25 @@ class CodePins:
 
     def pin(self, run: Run) -> bool:
         """Whether the run has its code. If not, it is marked dirty when there is news."""
-        if run.code is not None and not run.code.get("stale"):
+        if run.has_own_code and not (run.code or {}).get("stale"):
             return True
         if run.pending is None and (run.fetch is None or run.fetch.state in FINISHED):
             fetch, run.fetch = run.fetch, None
             run.wait_on(self.background.spawn(self._adopt(fetch) if fetch else self._read(run), run))
         return False
+
+    @staticmethod
+    def holds_back(task: TaskInstance) -> bool:
+        code = task.parent.code
+        return task.is_late_hook and task.spec.traits.uses_code and (code is None or code.get(FOR_HOOKS) == _AWAITED)
+
+    def pin_for_hooks(self, run: Run) -> None:
+        """Of a run that is not in progress, and so would not ask for its code."""
+        if run.state != RunState.RUNNING and not run.stop and any(map(self.holds_back, run.held)):
+            if run.code is None:
+                run.code = {FOR_HOOKS: _AWAITED}
+                self.journal.save(run)
+            self.pin(run)
 
     def give_up(self, run: Run) -> None:
         run.wait_on(None)
@@ -117,9 +134,18 @@ class CodePins:
             self._fail(run, "fetching the code gave no archive")
 
     def _fail(self, run: Run, why: str) -> None:
-        self.runs.request_stop(run, Stop("CodeUnavailable", why))
+        if _is_for_hooks(run):  # they may need no file, and the run tries again when it starts
+            self._go_on(run, {})
+        else:
+            self.runs.request_stop(run, Stop("CodeUnavailable", why))
 
     def _go_on(self, run: Run, pin: Json) -> None:
-        run.code, run.pending = pin, None
+        run.code, run.pending = pin | ({FOR_HOOKS: "had"} if _is_for_hooks(run) else {}), None
         self.journal.save(run)
         self.dirty.run(run)
+        self.dirty.held_tasks(run)
+
+
+def _is_for_hooks(run: Run) -> bool:
+    """Of the reading that is under way."""
+    return run.code is not None and run.code.get(FOR_HOOKS) == _AWAITED

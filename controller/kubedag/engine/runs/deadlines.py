@@ -1,14 +1,14 @@
 """Fires a run's `onLate` hooks, once, if it has not ended by its Dag's `deadline`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from kubedag.core.states import ENDED, RunState, RunType
 from kubedag.engine.runs.hooks import Hooks
+from kubedag.engine.state.alarms import Alarms
 from kubedag.engine.state.dirty import Dirty
 from kubedag.engine.state.records import Run
 from kubedag.engine.state.timers import Timers
-from kubedag.engine.state.waiter import Cancellable
 from kubedag.resources.values import format_duration
 from kubedag.store.journal import Journal
 
@@ -19,7 +19,7 @@ class Deadlines:
     dirty: Dirty
     timers: Timers
     hooks: Hooks
-    _alarms: dict[int, tuple[float, Cancellable]] = field(default_factory=dict)  # by run
+    alarms: Alarms
 
     def watch(self, run: Run) -> None:
         """For a run that has changed, or whose deadline has come."""
@@ -35,14 +35,7 @@ class Deadlines:
             self.hooks.when_late(run, f"the run has not {how} {format_duration(spec.deadline)} after it was due")
 
     def _set_alarm(self, run: Run, at: float | None) -> None:
-        if (alarm := self._alarms.get(run.id)) and alarm[0] != at:
-            self._alarms.pop(run.id)[1].cancel()
-        if at is not None and run.id not in self._alarms:
-            self._alarms[run.id] = at, self.timers.at(at, partial(self._ring, run))
-
-    def _ring(self, run: Run) -> None:
-        del self._alarms[run.id]
-        self.dirty.run(run)
+        self.alarms.set(run.id, at, partial(self.dirty.run, run))
 
 
 def _due_at(run: Run) -> float:

@@ -64,11 +64,10 @@ class Hooks:
                 context["reason"] = run.reason if run.state == RunState.FAILED else ""
             self._add_for_run(run, event, action, context, blamed)
 
-    def when_late(self, run: Run, why: str) -> None:
-        for action in run.pinned.spec.on_late:
-            self._add_for_run(
-                run, "onLate", action, {"task_id": "", "state": "late", "reason": "Late", "exception": why}
-            )
+    def when_late(self, run: Run, why: str, only: Action | None = None, facts: Json | None = None) -> None:
+        context = {"task_id": "", "state": "late", "reason": "Late", "exception": why} | (facts or {})
+        for action in [only] if only else run.pinned.spec.on_late:
+            self._add_for_run(run, "onLate", action, context)
         self.load.weigh(run)
 
     def _add_for_run(

@@ -10,6 +10,7 @@ from kubedag.core.states import ENDED, FINISHED, RunState, TaskState
 from kubedag.core.stops import plan_stop
 from kubedag.engine.attempts.live import RESTART_GRACE
 from kubedag.engine.ports.runtime import Runtime
+from kubedag.engine.runs.airflow_deadlines import AirflowDeadlines
 from kubedag.engine.runs.code import CodePins
 from kubedag.engine.runs.deadlines import Deadlines
 from kubedag.engine.runs.endings import DEADLOCKED, UNREADABLE, ending_of, failures_after_stop
@@ -46,6 +47,7 @@ class RunReconciler:
     hooks: Hooks
     packages: Packages
     deadlines: Deadlines
+    airflow_deadlines: AirflowDeadlines
 
     def reconcile(self, run: Run) -> None:
         """After it has changed a task, it comes back once the tasks have been looked at. Only then does the run end."""
@@ -53,6 +55,8 @@ class RunReconciler:
             return
         if self.registry.is_started:
             self.deadlines.watch(run)
+            self.airflow_deadlines.watch(run)
+            self.code.pin_for_hooks(run)
         if run.state in ENDED:
             self._close_if_done(run)
         elif run.flow:
@@ -109,7 +113,7 @@ class RunReconciler:
         self.code.give_up(run)
         for child in list(run.stopping_children) if stop.force else ():
             self.runs.request_stop(child, stop)
-        can_run = run.code is not None and not (run.quarantine or run.pinned.problem)
+        can_run = run.has_own_code and not (run.quarantine or run.pinned.problem)
         plan = plan_stop(run.snapshot(), stop.state, force=stop.force or not can_run)
         for key, ending in plan.items():
             self.halting.halt(run.at(key), stop.reason)

@@ -9,6 +9,7 @@ from kubedag.core.states import FINISHED, TaskState
 from kubedag.engine.attempts.cache.results import Cache
 from kubedag.engine.attempts.dispatch import Dispatcher
 from kubedag.engine.attempts.errors import failure_from
+from kubedag.engine.runs.code import CodePins
 from kubedag.engine.runs.conclusions import Conclusions
 from kubedag.engine.runs.expansion import Expansion
 from kubedag.engine.runs.halting import Halting
@@ -44,6 +45,7 @@ class TaskReconciler:
     outlets: Outlets
     packages: Packages
     cache: Cache
+    code: CodePins
     conclusions: Conclusions
 
     def reconcile(self, task: TaskInstance) -> None:
@@ -90,6 +92,10 @@ class TaskReconciler:
         if run.is_held_by_pause and not task.is_helper:
             self.transitions.show_wait(task, run.parent.pause_message)
             run.held[task] = None
+            return True
+        if self.code.holds_back(task):
+            run.held[task] = None
+            self.dirty.run(run)
             return True
         if task.spec.waits_for_past and not task.has_started:
             whole = run.tasks[task.task_id]

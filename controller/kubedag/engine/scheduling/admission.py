@@ -32,7 +32,7 @@ class Admission:
             is_waiting = run.state == RunState.QUEUED and run.stop is None
             if is_waiting and run.extra.get("not_before", 0) > self.timers.now():
                 heapq.heappop(dag.queued)
-                run.wait_on(self.timers.at(run.extra["not_before"], partial(self._queue_again, run)))
+                run.start_timer = self.timers.at(run.extra["not_before"], partial(self._queue_again, run))
                 continue
             if is_waiting and not self._may_start(run):
                 return
@@ -61,7 +61,7 @@ class Admission:
                 await self.timers.sleep_until(self.load.next_start(namespace))
 
     def _queue_again(self, run: Run) -> None:
-        run.pending = None
+        run.start_timer = None
         heapq.heappush(run.parent.queued, run)
         self.dirty.dag(run.parent)
 

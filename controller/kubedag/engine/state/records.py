@@ -34,6 +34,7 @@ from kubedag.resources.values import Json
 from kubedag.store import tables
 
 NO_ITEM = b""
+FOR_HOOKS = "for_hooks"  # in a run's `code`: see runs.code
 _DUE = (TaskState.SCHEDULED, TaskState.DEFERRED, TaskState.UP_FOR_RETRY, TaskState.UP_FOR_RESCHEDULE)
 _UNSTARTED = (TaskState.NONE, TaskState.SCHEDULED, TaskState.SKIPPED, TaskState.UPSTREAM_FAILED)
 
@@ -142,6 +143,7 @@ class Run(Waiter):
     idle: float = 0
     workspace_until: float | None = None
     workspace_lost_at: float | None = None
+    late_at: float | None = None  # see runs.airflow_deadlines
     dag_commit: Json | None = None
 
     trial: Trial | None = None  # only under `kubedag run`, whose runs need not outlast a restart
@@ -166,6 +168,8 @@ class Run(Waiter):
     last_attempts: dict[str, int] = field(default_factory=dict)  # by task, read before a repair
     pending: Cancellable | None = None
     deadline: Cancellable | None = None
+    start_timer: Cancellable | None = None  # if it was triggered for later
+    was_closed: bool = False  # it is open again only for its late hooks
     closing: asyncio.Task[None] | None = None
     ref: RunRef = field(init=False)
     times: Json = field(init=False)
@@ -188,6 +192,10 @@ class Run(Waiter):
     @property
     def archive(self) -> str | None:
         return self.code.get("archive") if self.code else None
+
+    @property
+    def has_own_code(self) -> bool:
+        return self.code is not None and FOR_HOOKS not in self.code
 
     @property
     def stored_stop(self) -> Json | None:
@@ -323,6 +331,10 @@ class TaskInstance(Waiter):
     def is_helper(self) -> bool:
         """It belongs to its run, but has no place in the graph."""
         return self.role is not Role.TASK and self.role is not Role.SYNC
+
+    @property
+    def is_late_hook(self) -> bool:
+        return self.role is Role.HOOK and self.task_id.startswith(":onLate")
 
     @property
     def is_cleanup(self) -> bool:

@@ -265,7 +265,7 @@ class RunTransitions:
             if run.is_held_by_pause:
                 run.message = run.parent.pause_message
             self.dirty.dag(run.parent)
-            if run.pinned.spec.deadline:
+            if run.pinned.spec.on_late:
                 self.dirty.run(run)
         elif run.state == RunState.RUNNING and not run.backfill:
             run.parent.active.add(run)
@@ -323,6 +323,8 @@ class RunTransitions:
         if run.state not in ENDED:
             run.ended_at, run.flow, run.stop = self.now(), None, None
             run.wait_on(None)
+            if run.start_timer:
+                run.start_timer.cancel()
             run.parent.active.discard(run)
             self._leave_backfill(run, state)
             self._tell_parent(run)
@@ -348,13 +350,23 @@ class RunTransitions:
             self._assign(run, RunState.QUEUED, "", "")
             run.resumed_at, run.ended_at, run.workspace_until = run.ended_at, None, None
             run.has_dag_run = False  # it may have been pruned
-            if run.pinned.spec.deadline:
+            run.was_closed = False
+            if run.late_at:
+                run.extra = run.extra | {"requeued_at": self.now()}
+            elif run.pinned.spec.on_late:
                 run.settle_deadline()
             self.open(run)
         elif run.stop:
             run.stop, run.resumed_at = None, self.now()
             self._tell_parent(run)
             run.message = _progress_message(run)
+        self.publisher.save_run(run)
+        self.dirty.run(run)
+
+    def open_for_hooks(self, run: Run) -> None:
+        """Of one that has closed. It closes again once it has nothing to do."""
+        run.was_closed, run.workspace_until = True, None
+        self.open(run)
         self.publisher.save_run(run)
         self.dirty.run(run)
 

@@ -108,4 +108,5 @@ def run_view(run: Any) -> RunView:
         run.has_dag_run,
         run.idle,
         run.workspace_until is not None,
+        isinstance(run, Run) and run.was_closed,
     )

@@ -1,4 +1,4 @@
-"""Sessions from OIDC, which task triggered which run, the commit of a run's Dag, and the keys of assets' updates."""
+"""Sessions from OIDC, links between runs, the commit and the next deadline of a run, and the keys of asset events."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -34,3 +34,5 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("dag_commit", sa.Text()))
     op.add_column("asset_events", sa.Column("key", sa.Text()))
     op.create_index("asset_events_by_key", "asset_events", ["namespace", "key"])
+    op.add_column("runs", sa.Column("late_at", sa.Double()))
+    op.create_index("runs_by_lateness", "runs", ["late_at"])

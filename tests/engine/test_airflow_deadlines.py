@@ -1,0 +1,90 @@
+"""Hooks with a deadline of their own fire when Airflow's deadline alerts and SLAs do."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.engine.conftest import scenario
+from tests.engine.virtual_time import now
+from tests.engine.world import NS, task
+
+
+def late(*deadlines):
+    own = {"file": "f.py", "dagId": "d", "callback": "late"}
+    return {"rules": "airflow", "onLate": [{"airflow": own | {"deadline": each}} for each in deadlines]}
+
+
+QUEUED = late({"since": "queued", "after": 100})
+
+
+def alerts(world):
+    return [pod for pod in world.cluster.ran() if pod.task_id.startswith(":onLate")]
+
+
+def delays(world):
+    return [round(pod.started_at - world.run_row(pod.run.id).created_at) for pod in alerts(world)]
+
+
+@pytest.mark.parametrize("restart_at", [5, 50, 99.999, 100.001, 150])
+@pytest.mark.parametrize(("script", "states"), [("sleep=10", []), ("sleep=300", ["running"]), ("fail=1", ["failed"])])
+@scenario
+async def test_only_a_success_in_time_spares_the_alert(world, restart_at, script, states):
+    world.apply(task("a", script), **QUEUED)
+    run = await world.trigger()
+    await asyncio.sleep(restart_at)
+    await world.restart()
+    await asyncio.sleep(1000)
+    await world.restart()
+    await asyncio.sleep(1000)
+    assert [pod.job["context"]["run_state"] for pod in alerts(world)] == states
+    row = world.run_row(run)
+    assert (delays(world), row.is_open, row.late_at) == ([100] * len(states), False, None)
+
+
+@scenario
+async def test_each_alert_has_its_own_moment(world):
+    def iso(offset):
+        return datetime.fromtimestamp(round(now()) + offset, UTC).isoformat()
+
+    deadlines = {"at": iso(-9999)}, {"since": "logicalDate", "after": 100}, {"at": iso(200)}, {"at": iso(400)}
+    world.apply(task("a", "sleep=300"), **late(*deadlines))
+    await world.trigger(logical_date=iso(-40))
+    await asyncio.sleep(1000)
+    assert delays(world) == [0, 60, 200]
+
+
+@pytest.mark.parametrize(("script", "fired"), [("fail=1", []), ("fail=2", [150])])
+@scenario
+async def test_a_failed_run_closes_and_a_clear_counts_from_when_it_is_queued_again(world, script, fired):
+    world.apply(task("a", script), **QUEUED)
+    run = await world.trigger()
+    await asyncio.sleep(50)
+    assert not world.run_row(run).is_open
+    await world.engine.clear(run, ["a"])
+    await asyncio.sleep(1000)
+    await world.engine.clear(run, ["a"])
+    await asyncio.sleep(1000)
+    assert delays(world) == fired
+
+
+@scenario
+async def test_a_deleted_dag_alerts_nobody(world):
+    await world.run(task("a", "fail=1"), **QUEUED)
+    world.engine.remove_dag(NS, "d")
+    await asyncio.sleep(1000)
+    assert alerts(world) == []
+
+
+@pytest.mark.parametrize(
+    ("tasks", "script", "count"), [(["a"], "", 0), (["a"], "skip", 0), (["a"], "fail=1", 1), ([], "", 1)]
+)
+@scenario
+async def test_an_sla_is_for_its_tasks_from_the_end_of_a_scheduled_interval(world, tasks, script, count):
+    sla = late({"since": "intervalEnd", "after": 100, "tasks": tasks})
+    world.apply(task("a", script), task("b", "sleep=300"), schedule="1d", **sla)
+    await world.trigger()
+    await asyncio.sleep(86400 + 1000)
+    ends = [datetime.fromisoformat(pod.job["context"]["data_interval_end"]).timestamp() for pod in alerts(world)]
+    assert [round(pod.started_at - end) for pod, end in zip(alerts(world), ends, strict=True)] == [100] * count
+    assert all(pod.job["context"]["run_type"] == "scheduled" for pod in alerts(world))
