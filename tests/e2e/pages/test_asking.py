@@ -36,6 +36,15 @@ def test_the_trigger_dialog_is_a_form_of_the_schema(page, dev, refusals):
     assert dev.api("dags/typed/runs/latest")["conf"] == conf
 
 
+def test_a_runs_conf_keeps_its_order_and_its_digits(page, dev):
+    url = dev.save(dag(empty("a"), name="ordered"))
+    dev.run("ordered", conf={"b": {"conf": "}"}, "10": 2**60 + 1, "2": []})
+    page.goto(url)
+    expect(page.get_by_role("region", name="Conf")).to_have_text(
+        f'{{ "b": {{ "conf": "}}" }}, "10": {2**60 + 1}, "2": [] }}'
+    )
+
+
 def test_waits_come_to_the_list_and_are_answered_there_or_at_the_task(page, dev):
     ask = {"id": "ask", "forEach": ["서울", "jp"], "wait": {"signal": "go {{ item }}"}, "description": "<i>Sure?</i>"}
     dev.save(dag(ask, name="asking"))

@@ -6,7 +6,7 @@ import { triggerDialog } from "../dialogs/trigger.js";
 import { runApi } from "../lib/api.js";
 import { load } from "../lib/data.js";
 import { h } from "../lib/dom.js";
-import { indented } from "../lib/json.js";
+import { readable } from "../lib/json.js";
 import { linkWithin, runRef } from "../lib/route.js";
 import { memo } from "../lib/screen.js";
 import { durationOf, time } from "../lib/time.js";
@@ -126,7 +126,7 @@ function body({ route, dag, rights, runSource }, run) {
         ...commitFacts(run),
       ]),
       startedBy(run),
-      Object.keys(run.conf).length > 0 && [h("h3", "Conf"), code("Conf", indented(run.conf), "json")],
+      Object.keys(run.conf).length > 0 && [h("h3", "Conf"), code("Conf", readable(run.asWritten), "json")],
       h(
         "div.heading",
         h("h3", "Tasks"),

@@ -5,6 +5,7 @@ import { act, load } from "../lib/data.js";
 import { exactIn, indented, parseConf } from "../lib/json.js";
 import { currentRoute, go, linkWithin, runRef } from "../lib/route.js";
 import { afterDraw } from "../lib/screen.js";
+import { runTitle } from "../parts/dag-parts.js";
 import { checkbox, field, openDialog } from "../parts/dialog.js";
 import { whenLoaded } from "../parts/notices.js";
 import { toast } from "../parts/toasts.js";
@@ -45,7 +46,7 @@ export function triggerDialog(place, conf = {}) {
     if (twice) throw new Error(`The conf has ${twice.name}, which has a field of its own. Give it there.`);
     const body = { conf: { ...typed, ...rest }, logical_date: date, no_cache: form.noCache };
     const run = await act("POST", `${dagApi(place)}/runs`, body);
-    toast(`Started ${run.name}`);
+    toast(`Started ${runTitle(run)}`);
     go(linkWithin({ ...place, query: currentRoute().query }, { run: runRef(run) }, { before: null }));
   }
 

@@ -51,8 +51,25 @@ export function parseConf(text) {
   return conf;
 }
 
-/** For `load`: an answer in which one field holds a user's JSON. */
-export const exactIn = (field) => (text) => ({ ...JSON.parse(text), [field]: parseExactly(text)[field] });
+/** The text of the object that is a field of this one. */
+function textOf(field, json) {
+  let [depth, key, start] = [0, "", null];
+  for (const { 0: token, index } of json.matchAll(TOKEN)) {
+    if (depth === 1 && token[0] === '"') key = token;
+    if (token === "{" && depth === 1 && key === `"${field}"`) start = index;
+    if (token === "{" || token === "[") depth++;
+    if ((token === "}" || token === "]") && --depth === 1 && start !== null) return json.slice(start, index + 1);
+  }
+  return "{}";
+}
+
+/** For `load`: an answer in which one field holds a user's object. `asWritten` has its keys in their order. */
+export function exactIn(field) {
+  return (text) => {
+    const asWritten = textOf(field, text);
+    return { ...JSON.parse(text), [field]: parseExactly(asWritten), asWritten };
+  };
+}
 
 /** What a person has typed as data, which may be nothing. */
 export function parseData(text) {
