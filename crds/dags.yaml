@@ -135,8 +135,7 @@ spec:
               movingStart:
                 pattern: ^(now|midnight|midnightUTC)(([+-])(([0-9]{1,4}[dhm]){1,3}))?$
                 type: string
-                description: 'Under `rules: airflow`, a manual run''s earliest date, from when it is asked for: midnight-2d
-                  or now-1h.'
+                description: 'Under `rules: airflow`, the earliest date of a manual run and of catchup: midnight-2d or now-1h.'
               refusesEarlyTriggers:
                 description: 'Under `rules: airflow`, a task that triggers this Dag for a date before its start fails, and
                   makes no run.'

@@ -255,6 +255,19 @@ async def test_a_moving_start_counts_from_when_each_run_was_asked_for(world, rul
     assert [world.states(run)["a"] for run in (in_time, too_late, present)] == ["success", "skipped", "success"]
 
 
+@pytest.mark.parametrize(("rule", "days_back"), [("midnight-3d", [3, 2, 1]), ("now-3d", [2, 1]), ("midnight", [1])])
+@scenario
+async def test_catchup_passes_over_what_a_moving_start_has_left_behind(world, rule, days_back):
+    daily = {"schedule": "@daily", "timetable": "interval", "catchup": True, "startDaysAgo": 3}
+    world.apply(task("a"), rules="airflow", movingStart=rule, **daily)
+    await world.idle()
+    before = len(world.rows("runs"))
+    await world.restart(after=10 * 24 * HOUR - now() % (24 * HOUR) + 6 * HOUR)
+    await world.idle()
+    today = datetime.fromtimestamp(now(), UTC).date()
+    assert [(today - run.logical_date.date()).days for run in world.rows("runs")[before:]] == days_back
+
+
 @pytest.mark.parametrize("refuses", [False, True])
 @scenario
 async def test_a_dag_may_refuse_a_trigger_for_a_date_before_its_start(world, refuses):

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from kubedag.core.graph import Graph, Mapped
+from kubedag.core.task_dates import moving_start
 from kubedag.core.timetable import Timetable
 from kubedag.resources.check_graph import for_each_parts
 from kubedag.resources.dag import DagSpec
@@ -19,6 +21,7 @@ def timetable_of(spec: DagSpec, created: datetime) -> Timetable:
         zone = ZoneInfo(spec.timezone)
         day = created.astimezone(zone).date() - timedelta(days=spec.start_days_ago)
         start = datetime.combine(day, time(), zone).astimezone(UTC)
+    rule = spec.moving_start if spec.has_airflow_rules else None
     return Timetable(
         schedule=None if spec.schedule is None else parse_schedule(spec.schedule),
         kind=spec.timetable,
@@ -29,6 +32,7 @@ def timetable_of(spec: DagSpec, created: datetime) -> Timetable:
         created=created,
         reach=timedelta(seconds=spec.data_interval or 0),
         has_airflow_rules=spec.has_airflow_rules,
+        moving_start=partial(moving_start, rule, timezone=spec.timezone) if rule else None,
     )
 
 

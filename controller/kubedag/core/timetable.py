@@ -1,6 +1,6 @@
 """Which runs a schedule calls for: Airflow's interval and trigger timetables, continued from a cursor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -81,6 +81,7 @@ class Timetable:
     created: datetime
     reach: timedelta = timedelta()  # under `trigger`, how far before its tick a run's data interval begins
     has_airflow_rules: bool = False
+    moving_start: Callable[[datetime], datetime] | None = None  # at a time, the date before which nothing is caught up
 
     def next_run(self, last: RunTimes | None, now: datetime) -> RunTimes | None:
         """The run after `last`, which may have come from another schedule. It is due once `run_after` <= `now`."""
@@ -92,11 +93,18 @@ class Timetable:
             reached = max(last.data_interval_end, last.logical_date + self.reach)
             last = _span(reached, reached)
         run = self._continue(last) if last else self._first
-        if not self.catchup and self.schedule != ONCE and run.run_after < now and (last or now > self.created):
-            ticks = self._ticks(run.run_after)
-            if ticks.following(run.run_after) <= now:
-                run = self._ending(ticks, ticks.before(now + _INSTANT))
+        if self.schedule != ONCE and run.run_after < now:
+            if not self.catchup and (last or now > self.created):
+                run = self._latest_due(run, now)
+            elif self.catchup and self.moving_start and run.logical_date < (start := self.moving_start(now)):
+                # The latest still runs, or a start that passes each interval before its end would stop the schedule.
+                first = self._beginning(self._ticks(start), self._align(start))
+                run = min(first, self._latest_due(run, now), key=lambda each: each.logical_date)
         return None if self.end and run.logical_date > self.end else self._reaching(run)
+
+    def _latest_due(self, due: RunTimes, now: datetime) -> RunTimes:
+        ticks = self._ticks(due.run_after)
+        return self._ending(ticks, ticks.before(now + _INSTANT)) if ticks.following(due.run_after) <= now else due
 
     def plan(self, now: datetime, limit: int) -> list[RunTimes]:
         """The first runs of a Dag created at `now`: those that are due, then those to come."""

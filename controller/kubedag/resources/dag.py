@@ -103,7 +103,7 @@ class DagSpec(Model):
     start_days_ago: int | None = Field(None, ge=0, le=36_500)
     """In place of startDate: midnight, this many days before the Dag was first applied."""
     moving_start: str | None = Field(None, pattern=MOVING_START_PATTERN)
-    """Under `rules: airflow`, a manual run's earliest date, from when it is asked for: midnight-2d or now-1h."""
+    """Under `rules: airflow`, the earliest date of a manual run and of catchup: midnight-2d or now-1h."""
     refuses_early_triggers: bool = False
     """Under `rules: airflow`, a task that triggers this Dag for a date before its start fails, and makes no run."""
     end_date: Moment | None = None
