@@ -9,6 +9,7 @@ from kubedag.kube import metrics
 from kubedag.kube.operator import dagrun
 from kubedag.resources.values import format_duration
 from tests.engine.conftest import database_url, scenario, world  # noqa: F401
+from tests.engine.test_airflow_deadlines import QUEUED, alerts
 from tests.engine.world import NS, task
 
 
@@ -30,4 +31,16 @@ async def test_the_day_before_a_repair_is_in_no_duration_and_no_scheduling_delay
     assert dagrun.describe(run, "store").fields["duration"] == format_duration(worked)
     assert registry.get_sample_value("kubedag_run_duration_seconds_sum") == pytest.approx(15 + 20, abs=2)
     assert registry.get_sample_value("kubedag_scheduling_delay_seconds_count") == 1
+    assert registry.get_sample_value("kubedag_runs_total", {"namespace": NS, "dag": "d", "state": "failed"}) == 1
+
+
+@scenario
+async def test_a_failed_run_that_opens_again_for_its_deadline_is_counted_once(world):  # noqa: F811
+    registry = CollectorRegistry()
+    counter = metrics.RunMetrics(registry)
+    counter._since = 0
+    world.engine.add_observer(counter)
+    await world.run(task("a", "fail=1"), **QUEUED)
+    await asyncio.sleep(1000)
+    assert len(alerts(world)) == 1
     assert registry.get_sample_value("kubedag_runs_total", {"namespace": NS, "dag": "d", "state": "failed"}) == 1

@@ -39,6 +39,8 @@ class DevServer(Observer):
         self._states: dict[int, str] = {}
 
     def run_changed(self, run: RunView) -> None:
+        if run.was_closed:
+            return
         if self._states.get(run.ref.id) != run.state and run.is_open:
             self._states[run.ref.id] = run.state
             _say(f"{run.ref.name}: {run.state}{f'. {run.message}' if run.state in ENDED and run.message else ''}")

@@ -17,7 +17,6 @@ from kubedag.agent.session import Session
 from kubedag.airflow.library.current import current
 from kubedag.airflow.library.loading import load_dags, use_dialect
 from kubedag.airflow.runner.callbacks import choose_subject, run_callbacks
-from kubedag.airflow.runner.deadline_alerts import run_deadline_alert
 from kubedag.airflow.runner.deferral import resume_after, time_to_wake
 from kubedag.airflow.runner.instance import instance_of
 from kubedag.airflow.runner.old_execution import execute_as_airflow_2, finalize_as_airflow_2
@@ -25,7 +24,6 @@ from kubedag.airflow.runner.old_operators import reach_other_dags_as_airflow_2
 from kubedag.airflow.runner.outdated import refuse_if_outdated
 from kubedag.airflow.runner.sdk_requests import SdkRequests
 from kubedag.airflow.runner.skips import skips_of
-from kubedag.airflow.runner.sla_misses import report_sla_misses
 from kubedag.airflow.runner.subprocesses import serve_subprocesses
 from kubedag.airflow.runner.task_log import TaskLog
 
@@ -37,7 +35,7 @@ def run_attempt(session: Session) -> None:
     else:
         supervisor.xcoms.dag = supervisor.assets.dag = dag = _load_dag(session)
         if session.spec.get("callback") == "late":
-            (run_deadline_alert if "alert" in session.spec.get("options", {}) else report_sla_misses)(session, dag)
+            _report_lateness(session, dag)
             return
         task_id = session.spec.get("taskId") or choose_subject(session, dag)
         if task_id not in dag.task_dict:
@@ -47,6 +45,13 @@ def run_attempt(session: Session) -> None:
         run_callbacks(session, instance_of(session, task), TaskLog())
     elif not (refuse_if_outdated(session, task) or supervisor.questions.ask_again_if_wrong()):
         _execute(session, supervisor, task)
+
+
+def _report_lateness(session: Session, dag: Any) -> None:
+    from kubedag.airflow.runner.deadline_alerts import run_deadline_alert
+    from kubedag.airflow.runner.sla_misses import report_sla_misses
+
+    (run_deadline_alert if "alert" in session.spec.get("options", {}) else report_sla_misses)(session, dag)
 
 
 def _load_dag(session: Session) -> Any:

@@ -32,6 +32,8 @@ class Questions:
         """`pause` is the SDK's AwaitInputTask."""
         if (request := self._request) is None:
             raise Problem("The operator waits for input, but has made no request that a person could answer")
+        if not self._session.job["xcom"]:
+            raise Problem("A task that asks a person needs its XComs. Remove `xcom: false`")
         params = {name: _described(it) for name, it in (request.params or {}).items()}
         hide = self._session.hide_in_result
         form = {

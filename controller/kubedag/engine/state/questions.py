@@ -16,7 +16,7 @@ class Form(BaseModel):
     options: list[str] = Field(min_length=1)
     multiple: bool = False
     defaults: list[str] | None = None  # the options that are chosen at first
-    rules: dict[str, Json] = {}  # a JSON Schema for each param
+    rules: dict[str, Json] = Field({}, max_length=200)  # a JSON Schema for each param
     values: Json = {}  # of the params that have a default
     users: list[str] = []  # who may answer. With none, whoever may send a signal
     resumption: Json = {}  # only the task reads this
