@@ -105,6 +105,9 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 env: []
 envFrom: []
+volumes: []
+volumeMounts: []
+initContainers: [] # with restartPolicy: Always, one runs beside the controller, as a database's proxy must
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

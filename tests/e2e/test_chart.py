@@ -114,6 +114,16 @@ def test_postgres_needs_no_volume_and_its_password_stays_in_a_secret():
     assert source == {"secretKeyRef": {"name": secret["metadata"]["name"], "key": next(iter(secret["data"]))}}
 
 
+def test_a_managed_database_gets_its_ca_and_its_proxy():
+    volume, mount = {"name": "ca", "configMap": {"name": "ca"}}, {"name": "ca", "mountPath": "/etc/database"}
+    proxy = {"name": "proxy", "image": "proxy", "restartPolicy": "Always"}
+    values = {"volumes": [volume], "volumeMounts": [mount], "initContainers": [proxy]}
+    [deployment] = of_kind("Deployment", render(values | {"database": {"url": POSTGRES_URL}}))
+    pod = deployment["spec"]["template"]["spec"]
+    assert (pod["volumes"][-1], pod["containers"][0]["volumeMounts"][-1]) == (volume, mount)
+    assert pod["initContainers"] == [proxy]
+
+
 def test_a_restricted_namespace_admits_the_charts_pods_and_optional_objects(kube, namespace):
     documents = render(
         {

@@ -3,9 +3,10 @@
 import pytest
 
 from .support.dags import Tenant, dag, dag_run, status
-from .support.environment import BUSYBOX_IMAGE
+from .support.environment import BUSYBOX_IMAGE, HOST_IP, free_port
 from .support.history import attempts_in
 from .support.kube import RESTRICTED
+from .support.repository import Repository
 
 POLITE = 'trap "echo bye; exit 0" TERM; echo up; while :; do sleep 0.2; done'
 PROXY = {"spec": {"containers": [{"name": "proxy", "image": BUSYBOX_IMAGE, "command": ["sleep", "3600"]}]}}
@@ -200,6 +201,28 @@ def test_quota_is_a_wait_unless_the_pod_can_never_fit(user):
     attempts = user.attempts()
     assert endings(attempts) == {"a": ["success"], "b": ["success"], "c": ["success"], "huge": ["QuotaExceeded"]}
     assert "more than the whole quota" in attempts["huge"][0].message
+
+
+def test_the_sidecar_takes_no_gpu_and_the_accounts_pull_secret_stays(user):
+    user.make("LimitRange", "no-small-sidecars", spec={"limits": [{"type": "Container", "min": {"cpu": "20m"}}]})
+    user.make("ServiceAccount", "default", imagePullSecrets=[{"name": "of-account"}])
+    resources = {"limits": {"cpu": "100m", "example.com/gpu": 1}}
+    user.start(shell("train", resources=resources, podTemplate={"spec": {"imagePullSecrets": [{"name": "own"}]}}))
+    (pod,) = user.kube.wait_until(lambda: user.kube.list("Pod", user.namespace), "the pod")
+    limits = {each["name"]: set(each["resources"]["limits"]) for each in pod["spec"]["containers"]}
+    assert limits == {"main": {"cpu", "example.com/gpu"}, "kubedag-sidecar": {"cpu"}}
+    assert pod["spec"]["imagePullSecrets"] == [{"name": "own"}, {"name": "of-account"}]
+
+
+def test_the_fetch_from_git_fits_a_quota_that_wants_every_amount(user, tmp_path):
+    hard = {"requests.cpu": "2", "requests.memory": "2Gi", "limits.cpu": "2", "limits.memory": "2Gi"}
+    user.make("ResourceQuota", "strict", spec={"hard": hard})
+    user.kube.wait_for("ResourceQuota", "strict", user.namespace, lambda it: status(it).get("used"))
+    (repository := Repository(tmp_path / "code")).commit({"a.txt": "a"})
+    with repository.served(HOST_IP, free_port()) as url:
+        reading = {"id": "read", "bash": "cat a.txt", "resources": {"limits": {"cpu": "200m", "memory": "128Mi"}}}
+        user.start(reading, code={"git": {"url": url}})
+        assert user.finished("run")["state"] == "success"
 
 
 def test_the_policy_holds_wherever_a_field_came_from_and_without_pod_security(user):

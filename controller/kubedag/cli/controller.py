@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 API_PORT = 8080
-TLS_API_PORT = 8444  # the command line's way in, since users' tokens must not cross the cluster in the clear
+# The command line's way in, since users' tokens must not cross the cluster in the clear. It has the kubelet's number,
+# which the firewalls of EKS and private GKE leave open to the control plane.
+TLS_API_PORT = 10250
 
 
 class Level(StrEnum):

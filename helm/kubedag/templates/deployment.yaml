@@ -51,6 +51,9 @@ spec:
           labelSelector:
             matchLabels: {{- include "kubedag.selector" . | nindent 14 }}
       {{- end }}
+      {{- with .Values.initContainers }}
+      initContainers: {{ toJson . }}
+      {{- end }}
       containers:
         - name: controller
           command: [kubedag, controller]
@@ -86,7 +89,7 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-            - {name: https, containerPort: 8444}
+            - {name: https, containerPort: 10250}
             - {name: tasks, containerPort: 8081}
             - {name: metrics, containerPort: 8443}
             - {name: probes, containerPort: 9090}
@@ -113,6 +116,9 @@ spec:
             {{- if .Values.tlsSecret }}
             - {name: tls, mountPath: /etc/kubedag/tls, readOnly: true}
             {{- end }}
+            {{- with .Values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         {{- if not $postgres }}
@@ -122,6 +128,9 @@ spec:
         {{- with .Values.tlsSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.volumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---

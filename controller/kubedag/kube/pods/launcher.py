@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from kubedag.agent.layout import Use
 from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, PodOwner, RunRef, Verdict
@@ -19,6 +20,7 @@ from kubedag.kube.pods.spare_rules import can_be_shared, make_early
 from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, start_failure_in_refusal
 from kubedag.kube.pods.view import PodView
 from kubedag.kube.pods.workspaces import Workspaces
+from kubedag.protocol.kinds import KINDS, OWN_IMAGE
 from kubedag.resources.values import Json
 
 OwnerOf = Callable[[RunRef], Awaitable[Json | None]]
@@ -27,6 +29,9 @@ _MAX_CREATES = 32
 _STOPPED = Outcome(Verdict.FAILED, "Terminated", "The task was stopped before it had a pod")
 _NOT_LEADING = StartFailure("NotLeader", "The controller is renewing its lease", Patience.LONG)
 _LIMIT_RANGE = re.compile("usage per Container|ratio per Container")
+_QUOTA_WANTS_AMOUNTS = re.compile("failed quota: .* must specify")
+_OWN_RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "500m", "memory": "512Mi"}}
+_ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 class Launcher:
@@ -114,15 +119,22 @@ class Launcher:
             return None
         if use is Use.SHARED and not can_be_shared(pod):
             return None
-        await self._check_policy(pod)
+        await self._follow_account(pod)
         try:
             return await self._post(pod)
         except ApiError as error:
+            is_ours = KINDS[launch.job["kind"]].image == OWN_IMAGE
+            if is_ours and not launch.resources and _QUOTA_WANTS_AMOUNTS.search(str(error)):
+                return await self.create(attempt, replace(launch, resources=_OWN_RESOURCES), use)
             sidecar, main = (container_named(pod["spec"], name) for name in (names.SIDECAR, names.MAIN))
             if not (sidecar and main and _LIMIT_RANGE.search(str(error))):
                 raise
-            # What suits the LimitRange for the task suits it for the sidecar too.
-            sidecar["resources"] = main.get("resources")
+            # What suits the LimitRange for the task suits it for the sidecar too, which needs no GPU.
+            wanted = main.get("resources") or {}
+            sidecar["resources"] = {
+                sort: {name: amount for name, amount in (wanted.get(sort) or {}).items() if name in _ORDINARY_RESOURCES}
+                for sort in ("requests", "limits")
+            }
             return await self._post(pod)
 
     async def _post(self, pod: Json) -> str:
@@ -133,12 +145,16 @@ class Launcher:
             options = {"params": {"fieldValidation": "Strict"}, "accept": names.METADATA_ONLY, "patience": 0}
             return str((await self._client.create(path, pod, **options))["metadata"]["uid"])
 
-    async def _check_policy(self, pod: Json) -> None:
-        needs = needs_of(pod)
-        if needs.uses:
-            path = api_path(CORE, "serviceaccounts", pod["metadata"]["namespace"], needs.account)
-            account = await self._client.find(path, patience=0)
-            needs.check(account["metadata"].get("annotations", {}) if account else {})
+    async def _follow_account(self, pod: Json) -> None:
+        """Checks what it allows, and adds its pull secrets, which Kubernetes gives only to a pod that has none."""
+        needs, own = needs_of(pod), pod["spec"].get("imagePullSecrets")
+        if not (needs.uses or own):
+            return
+        path = api_path(CORE, "serviceaccounts", pod["metadata"]["namespace"], needs.account)
+        account = await self._client.find(path, patience=0) or {"metadata": {}}
+        needs.check(account["metadata"].get("annotations", {}))
+        if isinstance(own, list):
+            pod["spec"]["imagePullSecrets"] = own + [it for it in account.get("imagePullSecrets", ()) if it not in own]
 
     async def _find(self, attempt: Attempt) -> Json | None:
         return await self._client.find(api_path(CORE, "pods", attempt.run.namespace, attempt.name))
