@@ -14,15 +14,15 @@ async def serve(
     listener: socket.socket, build: Callable[[], Any], is_lazy: bool = False, tls: ssl.SSLContext | None = None
 ) -> None:
     """Runs until it is cancelled, and then closes the socket."""
-    with listener:
-        # Its connections inherit this. Without it, a small answer waits 40 ms for the client to acknowledge its head.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # asyncio sets TCP_NODELAY on the connections of a socket that names its protocol, also on those that wait already.
+    # Without that, a small answer waits 40 ms for the client to acknowledge its head.
+    with listener, socket.fromfd(listener.fileno(), listener.family, listener.type, socket.IPPROTO_TCP) as named:
         if is_lazy:
             await _knock(listener)
         server = await asyncio.to_thread(_server, build)
         server.config.ssl = tls
         try:
-            await server.serve([listener])
+            await server.serve([named])
         finally:
             for each in getattr(server, "servers", ()):
                 each.close()
