@@ -1,8 +1,10 @@
 """Makes Dags, and writes a past for them straight into a database."""
 
+import time
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Boolean, Connection, Integer, Table, insert, select, update
+from sqlalchemy import Boolean, Connection, Integer, Table, bindparam, insert, select, update
 
 from kubedag.store import tables
 
@@ -48,6 +50,42 @@ def write_history(connection: Connection, runs_each: int) -> int:
         rows += len(tasks)
     connection.execute(update(tables.identity).values(last_run_id=run_id))
     return rows
+
+
+def write_links(connection: Connection, triggers: dict[str, list[str]], assets: dict[str, list[str]]) -> None:
+    """Joins the runs of each day. `triggers` has each Dag's children, and `assets` the Dags that its asset starts."""
+    runs = defaultdict(dict)
+    for run in connection.execute(select(*tables.runs.c["id", "namespace", "dag", "name", "logical_date"])):
+        runs[run.logical_date][run.dag] = run
+    links, events, starts = [], [], []
+    for date, of_day in runs.items():
+        for dag, children in triggers.items():
+            for index, child in enumerate(children):
+                link = {"task_id": "task_0", "map_index": index}
+                for end, run in ("parent", of_day[dag]), ("child", of_day[child]):
+                    link |= {end: run.id, f"{end}_dag": run.dag, f"{end}_name": run.name}
+                links.append(link)
+        moment = int(date.timestamp() * 1e6)
+        for dag, started in assets.items():
+            source = {"run": of_day[dag].id, "namespace": of_day[dag].namespace, "dag_id": dag, "task_id": "task_0"}
+            events.append(source | {"id": moment, "asset": f"of-{dag}", "map_index": -1, "detail": b"{}"})
+            extra = {"triggering_assets": [f"of-{dag}"], "asset_events": [moment - 1, moment]}
+            starts += [{"run": of_day[each].id, "extra": extra} for each in started]
+    connection.execute(insert(tables.run_links), links)
+    connection.execute(insert(tables.asset_events), events)
+    connection.execute(update(tables.runs).filter_by(id=bindparam("run")), starts)
+
+
+def write_actions(connection: Connection) -> None:
+    """One for each run, by turns of the two kinds that a namespace keeps 50,000 of."""
+    runs = connection.execute(select(*tables.runs.c["id", "namespace", "dag", "name"])).all()
+    first = int(time.time() * 1e6) - len(runs)
+    rows = [
+        {"namespace": run.namespace, "id": first + n, "actor": "ann", "action": ("trigger", "clear")[n % 2]}
+        | {"dag": run.dag, "run": run.id, "details": {"run": run.name}}
+        for n, run in enumerate(runs)
+    ]
+    connection.execute(insert(tables.actions), rows)
 
 
 def _blank(table: Table) -> dict:
