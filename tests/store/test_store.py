@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import random
 import time
 
@@ -12,6 +13,7 @@ from sqlalchemy import MetaData, select, text
 from kubedag.store import schema, tables
 from kubedag.store.database import StoreError, connect
 from kubedag.store.journal import Journal
+from kubedag.store.reads_origins import parent_of
 from kubedag.store.store import Fenced, Store
 
 
@@ -46,10 +48,11 @@ def test_the_migrations_build_the_same_schema_as_the_tables(database_url):
     database.dispose()
 
 
-def test_an_upgrade_keeps_what_was_known_of_deleted_dags_and_of_dagruns(database_url, open_store):
+@contextlib.contextmanager
+def adding_rows_under(revision, database_url):
     database = connect(database_url)
     with database.begin() as connection:
-        command.upgrade(schema.alembic_config(connection), "0001")
+        command.upgrade(schema.alembic_config(connection), revision)
         old = MetaData()
         old.reflect(connection)
 
@@ -57,12 +60,25 @@ def test_an_upgrade_keeps_what_was_known_of_deleted_dags_and_of_dagruns(database
             blank = {each.name: each.type.python_type() for each in old.tables[table].c if not each.nullable}
             connection.execute(old.tables[table].insert().values(blank | values))
 
+        yield add
+    database.dispose()
+
+
+def test_an_upgrade_links_a_child_to_its_parent(database_url, open_store):
+    with adding_rows_under("0010", database_url) as add:
+        for run, parent in (1, None), (2, 1), (3, 99):
+            add("runs", id=run, name=f"run-{run}", parent_run=parent)
+    with open_store().database.connect() as sql:
+        assert [(parent_of(sql, run) or {}).get("name") for run in (1, 2, 3)] == [None, "run-1", None]
+
+
+def test_an_upgrade_keeps_what_was_known_of_deleted_dags_and_of_dagruns(database_url, open_store):
+    with adding_rows_under("0001", database_url) as add:
         add("dags", name="deleted", is_present=False)
         add("dags", name="present", is_present=True)
         for run, uid in enumerate([None, "of a user's DagRun", None]):
             add("runs", id=run, uid=uid, is_open=True)
         add("attempts", run=2, handle="pod")
-    database.dispose()
     with open_store().database.connect() as sql:
         assert sql.scalars(select(tables.dags.c.name).where(tables.dags.c.forget_at > time.time())).all() == ["deleted"]
         assert sql.scalars(select(tables.runs.c.has_dag_run).order_by("id")).all() == [False, True, True]

@@ -27,9 +27,12 @@ _BY_DATE = itemgetter("logical_date", "id")
 _RUNS_OF_DAG = (runs.c.namespace == dags.c.namespace, runs.c.dag == dags.c.name)
 
 
-def present_dags(connection: Connection, namespaces: Collection[str]) -> list[Record]:
+def present_dags(
+    connection: Connection, namespaces: Collection[str], names: Collection[str] | None = None
+) -> list[Record]:
     last_state = select(runs.c.state).where(*_RUNS_OF_DAG).order_by(*_latest_first(runs)).limit(1).scalar_subquery()
     query = select(*_DAG, last_state.label("last_state")).where(dags.c.namespace.in_(namespaces), dags.c.is_present)
+    query = query if names is None else query.where(dags.c.name.in_(names))
     return sorted(fetch_dicts(connection, query), key=itemgetter("namespace", "name"))
 
 

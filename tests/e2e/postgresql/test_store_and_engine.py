@@ -11,6 +11,7 @@ from tests.engine.test_limits import *  # noqa: F403
 from tests.engine.test_logs import *  # noqa: F403
 from tests.engine.test_memory import *  # noqa: F403
 from tests.engine.test_odd_results import *  # noqa: F403
+from tests.engine.test_origins import *  # noqa: F403
 from tests.engine.test_repairs import *  # noqa: F403
 from tests.engine.test_retention import *  # noqa: F403
 from tests.engine.test_scheduling import *  # noqa: F403

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from kubedag.core.dependencies import UNKNOWN, Dependencies, EdgeKind, Member, Reference, dependencies_of
+from kubedag.core.dependencies import UNKNOWN, Dependencies, EdgeKind, Member, NodeKind, Reference, dependencies_of
 from kubedag.core.states import RunState
 from kubedag.resources.values import Json
 from kubedag.store import reads, reads_origins
@@ -36,7 +36,8 @@ async def get_dependencies(
 
     def query(sql: Connection) -> Json:
         graph = read_graph(sql)
-        rows = {row["name"]: row for row in reads.present_dags(sql, [namespace])}
+        names = [node.id for node in graph.nodes if node.kind == NodeKind.DAG]
+        rows = {row["name"]: row for row in reads.present_dags(sql, [namespace], names)}
         running = reads.dags_with_open_run(sql, RunState.RUNNING)
         nodes = []
         for node in graph.nodes:
