@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.e2e.support.dags import NOTHING, dag, manifest
 from tests.e2e.support.waiting import wait_until
 
@@ -15,6 +17,13 @@ async def allows(self, who, right):
 DevHost.allows = allows
 main()
 """
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    """Its own, since the other tests expect one namespace."""
+    with Dev(tmp_path_factory.mktemp("dev")).running() as running:
+        yield running
 
 
 def trigger(id, target, **fields):
