@@ -8,9 +8,8 @@ from kubedag.resources.parsing import shown
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.task import Action, EnvVar, Resources
 from kubedag.resources.templated import RENDER
-from kubedag.resources.values import Json, listed, parse_quantity
+from kubedag.resources.values import ORDINARY_RESOURCES, Json, listed, parse_quantity
 
-_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 # For each source, the keys that it needs.
 _VALUE_SOURCES = {
     "secretKeyRef": ("name", "key"),
@@ -50,9 +49,9 @@ def check_resources(resources: Resources | None, at: FieldPath) -> Iterator[Prob
     for side, quantities in (("requests", resources.requests), ("limits", resources.limits)):
         for name, quantity in quantities.items():
             here = (*at, "resources", side, name)
-            if name not in _RESOURCES and "/" not in name and not name.startswith("hugepages-"):
-                known = f"Use {', '.join(_RESOURCES)} or a name with a domain, such as nvidia.com/gpu"
-                yield _problem(here, f"unknown resource{did_you_mean(closest(name, _RESOURCES), known)}")
+            if name not in ORDINARY_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+                known = f"Use {', '.join(ORDINARY_RESOURCES)} or a name with a domain, such as nvidia.com/gpu"
+                yield _problem(here, f"unknown resource{did_you_mean(closest(name, ORDINARY_RESOURCES), known)}")
             try:
                 amounts[side, name] = parse_quantity(quantity)
             except ValueError as error:

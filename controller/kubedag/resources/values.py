@@ -23,6 +23,7 @@ from pydantic.alias_generators import to_camel
 GROUP = "kubedag.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 YEARS = range(1900, 9000)  # that a date may have
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -190,3 +191,11 @@ Name = Annotated[str, Field(max_length=253, pattern=NAME_PATTERN)]
 Id = Annotated[str, Field(min_length=1, max_length=250)]
 Dialect = Annotated[Literal[1, 2, 3], BeforeValidator(_not_a_boolean)]
 Json = dict[str, Any]
+
+
+def ordinary_resources(resources: Json) -> Json:
+    """A container's requests and limits, without devices such as GPUs."""
+    return {
+        side: {name: amount for name, amount in (resources.get(side) or {}).items() if name in ORDINARY_RESOURCES}
+        for side in ("requests", "limits")
+    }

@@ -33,14 +33,13 @@ from kubedag.resources.merge import merge
 from kubedag.resources.supply import Digest
 from kubedag.resources.task import Task
 from kubedag.resources.templated import is_template
-from kubedag.resources.values import Json, Model
+from kubedag.resources.values import Json, Model, ordinary_resources
 
 KEPT_SECONDS = 30 * 86400  # since a run last used them
 _TIMEOUT = 1800
 _PATIENCE = 300  # with another run's installation, which may be stuck behind that run's own limits
 _PLATFORM = r"^[a-z0-9_]{1,32}-[0-9a-f]{32}$"
 _FINAL = ("BadRequirements", "NotDefined")
-_ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 class _Installed(Model):
@@ -232,10 +231,7 @@ def _fields(task: TaskInstance, image: str | None, job: Json) -> Json:
     fields |= {"airflowPackages" if job["airflow"] else "packages": job, "image": image}
     fields["connections"] = [spec.package_index] if spec.package_index else []
     if spec.resources:
-        fields["resources"] = {
-            side: {name: amount for name, amount in amounts.items() if name in _ORDINARY_RESOURCES}
-            for side, amounts in spec.resources.model_dump().items()
-        }
+        fields["resources"] = ordinary_resources(spec.resources.model_dump())
     template = dict(spec.pod_template or {})
     if pod := template.get("spec"):
         ours = [each for each in pod.get("containers") or () if each["name"] in ("main", "kubedag-sidecar")]

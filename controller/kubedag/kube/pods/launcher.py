@@ -21,7 +21,7 @@ from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, st
 from kubedag.kube.pods.view import PodView
 from kubedag.kube.pods.workspaces import Workspaces
 from kubedag.protocol.kinds import KINDS, OWN_IMAGE
-from kubedag.resources.values import Json
+from kubedag.resources.values import Json, ordinary_resources
 
 OwnerOf = Callable[[RunRef], Awaitable[Json | None]]
 
@@ -31,7 +31,6 @@ _NOT_LEADING = StartFailure("NotLeader", "The controller is renewing its lease",
 _LIMIT_RANGE = re.compile("usage per Container|ratio per Container")
 _QUOTA_WANTS_AMOUNTS = re.compile("failed quota: .* must specify")
 _OWN_RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "500m", "memory": "512Mi"}}
-_ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 class Launcher:
@@ -121,20 +120,24 @@ class Launcher:
             return None
         await self._follow_account(pod)
         try:
-            return await self._post(pod)
+            return await self._post_within_limit_range(pod)
         except ApiError as error:
             is_ours = KINDS[launch.job["kind"]].image == OWN_IMAGE
             if is_ours and not launch.resources and _QUOTA_WANTS_AMOUNTS.search(str(error)):
                 return await self.create(attempt, replace(launch, resources=_OWN_RESOURCES), use)
-            sidecar, main = (container_named(pod["spec"], name) for name in (names.SIDECAR, names.MAIN))
-            if not (sidecar and main and _LIMIT_RANGE.search(str(error))):
+            raise
+
+    async def _post_within_limit_range(self, pod: Json) -> str:
+        try:
+            return await self._post(pod)
+        except ApiError as error:
+            main = container_named(pod["spec"], names.MAIN)
+            added = [each for name in (names.SIDECAR, names.INPUTS) if (each := container_named(pod["spec"], name))]
+            if not (added and main and _LIMIT_RANGE.search(str(error))):
                 raise
-            # What suits the LimitRange for the task suits it for the sidecar too, which needs no GPU.
-            wanted = main.get("resources") or {}
-            sidecar["resources"] = {
-                sort: {name: amount for name, amount in (wanted.get(sort) or {}).items() if name in _ORDINARY_RESOURCES}
-                for sort in ("requests", "limits")
-            }
+            # What suits the LimitRange for the task suits it for our containers too, which need no GPU.
+            for each in added:
+                each["resources"] = ordinary_resources(main.get("resources") or {})
             return await self._post(pod)
 
     async def _post(self, pod: Json) -> str:

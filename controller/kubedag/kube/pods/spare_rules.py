@@ -11,7 +11,7 @@ from kubedag.kube.config import Config
 from kubedag.kube.pods import names
 from kubedag.kube.pods.builder import container_named
 from kubedag.protocol.kinds import KINDS
-from kubedag.resources.values import Json
+from kubedag.resources.values import ORDINARY_RESOURCES, Json
 
 # Python, its libraries or Airflow read these as they load, which a waiting pod has already done.
 _READ_AT_START = re.compile(r"PYTHON|LD_|LC_|LANG|MALLOC_|OPENSSL_|SSL_|AIRFLOW_(?!VAR_|CONN_)|(TZ|HOME|PATH|TMPDIR)$")
@@ -37,7 +37,6 @@ _EARLY_CONTAINER = {
     "securityContext",
     "volumeMounts",
 }
-_EARLY_RESOURCES = {"cpu", "memory", "ephemeral-storage"}
 _OWN_VOLUMES = (names.TOKEN_VOLUME, names.WORKSPACE_VOLUME)
 
 
@@ -90,7 +89,7 @@ def make_early(pod: Json, launch: Launch, config: Config) -> bool:
         or main.keys() - _EARLY_CONTAINER - {"workingDir"}
         or "podAntiAffinity" in (spec.get("affinity") or {})
         or resources.keys() - {"requests", "limits"}
-        or {name for amounts in resources.values() for name in amounts or ()} - _EARLY_RESOURCES
+        or {name for amounts in resources.values() for name in amounts or ()} - set(ORDINARY_RESOURCES)
         or any(set(each.get("valueFrom") or ()) - {"fieldRef", "resourceFieldRef"} for each in main["env"])
         or not all(_is_settled(volume, kind.is_from_airflow_file and has_no_token) for volume in spec["volumes"])
         or any(each["name"] in launch.templated_env for each in launch.env)
