@@ -131,3 +131,9 @@ async def test_a_retry_and_a_clear_ask_again_and_each_item_asks_for_itself(world
 async def test_a_question_that_cannot_be_kept_fails_its_task(world, form):
     run = await world.run(asking(form))
     assert world.task_row(run, "ask").reason == "BadQuestion"
+
+
+@scenario
+async def test_a_hook_that_asks_fails_since_nobody_could_answer_it(world):
+    run = await world.run({"id": "a", "bash": "ok"}, onSuccess={"airflow": asking()["airflow"]})
+    assert world.task_row(run, ":onSuccess:1").reason == "BadQuestion"

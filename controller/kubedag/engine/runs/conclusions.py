@@ -91,6 +91,8 @@ class Conclusions:
             self.fail_fast.after_failure(task)
 
     def _ask(self, task: TaskInstance, outcome: Outcome) -> None:
+        if task.is_helper:
+            raise ValueError("a hook cannot wait for an answer. Ask in a task")
         xcoms = dict(outcome.xcoms)
         question = Question.of(xcoms.pop(QUESTION_KEY), outcome.again_at)
         if not self.load.grow(task.parent, len(question.text) >> 10):
