@@ -93,3 +93,15 @@ async def test_old_updates_give_way_but_none_that_a_run_has_yet_to_read(world, m
         await world.idle()
         await world.engine.update_asset(NS, "x", number)
     assert 5 <= len(world.rows("asset_events")) <= 10
+
+
+@scenario
+async def test_a_new_dag_holds_none_of_the_updates_from_before_it(world, monkeypatch):
+    monkeypatch.setattr(asset_updates, "BUDGET", 10_500)
+    world.apply(task("a"), assets=["x"])
+    for number in range(15):
+        if number == 10:
+            world.apply(task("a"), assets=["x", "seldom"], name="new")
+        await world.engine.update_asset(NS, "x", number)
+        await world.idle()
+    assert len(world.rows("runs", dag="d")) == 15

@@ -105,3 +105,9 @@ def test_a_cached_function_runs_again_for_other_events(dev, cli):
         cli("update-asset", "fresh", "--data", count)
         wait_until(lambda: [run["state"] for run in dev.get("dags/reader/runs")["runs"]] == ["success"] * count)  # noqa: B023
         assert cli("xcom", "reader", "read").out.endswith(f" [{count}]\n")
+
+
+def test_an_assets_webhook_takes_the_longest_key_whatever_its_bytes(dev):
+    dev.write(dag({"id": "a", "empty": {}}, name="keyed", assets=["keyed"]))
+    key = {"Idempotency-Key": b"\xff" * 1000}
+    assert [dev.request("POST", "assets/events", {}, key, asset="keyed").status_code for _ in range(2)] == [201, 200]

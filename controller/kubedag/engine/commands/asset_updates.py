@@ -70,7 +70,7 @@ class AssetUpdates:
     def _first_unread(self, namespace: str, asset: str) -> tuple[int, Dag | None]:
         """The least id that a coming or an open run may still read, and that run's Dag."""
         dags = self.registry.consumers[namespace, asset]
-        marks = [(dag.last_asset_event, dag) for dag in dags if dag.takes_asset_updates]
+        marks = [(dag.assets_read_until, dag) for dag in dags if dag.takes_asset_updates]
         for run in self.registry.runs.values():
             if run.parent in dags and "asset_events" in run.extra:
                 marks.append((run.extra["asset_events"][0], run.parent))

@@ -67,7 +67,7 @@ class Assets:
         if spec.follows_airflow_2 and earlier:
             causes.append(RunTimes(now, *earlier, now))
         times = replace(spanning(causes or [RunTimes(now, now, now, now)]), run_after=now)
-        after, until = dag.last_asset_event, self.outlets.next_id(dag.last_asset_event or 0)
+        after, until = dag.assets_read_until, self.outlets.next_id(dag.last_asset_event or 0)
         extra: Json = {"triggering_assets": updated}
         run_id = None
         if spec.follows_airflow_2:
@@ -75,8 +75,6 @@ class Assets:
         elif spec.has_airflow_rules:
             times, extra["is_undated"] = RunTimes(now, now, now, now), True
             run_id = f"asset_triggered__{now.isoformat()}_{digest(dag.name, until, size=8)}"
-        if after is None and not (spec.catchup or spec.follows_airflow_2):
-            after = int(dag.created_at * 1_000_000) - 1
         extra["asset_events"] = [after, until]
         dag.updated_assets, dag.last_asset_event = {}, until
         run = self.factory.create(dag, version, RunType.ASSET_TRIGGERED, times, run_id=run_id, extra=extra)

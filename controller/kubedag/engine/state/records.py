@@ -89,6 +89,14 @@ class Dag(Waiter):
         return not (self.is_paused and self.current and self.current.spec.has_airflow_rules)
 
     @property
+    def assets_read_until(self) -> int | None:
+        """Its next run gets the events with higher ids. At first that is all of them, or those since it was applied."""
+        spec = self.current and self.current.spec
+        if self.last_asset_event is None and not (spec and (spec.catchup or spec.follows_airflow_2)):
+            return int(self.created_at * 1_000_000) - 1
+        return self.last_asset_event
+
+    @property
     def pause_message(self) -> str:
         return f"the Dag is paused. To go on, run: kubedag unpause {self.name}"
 

@@ -28,9 +28,9 @@ async def deliver_asset_event(
     response: Response,
     idempotency_key: IdempotencyKey = None,
 ) -> AssetUpdated:
-    return await _update(
-        context, namespace, AssetUpdate(asset=asset, data=event, key=as_utf8(idempotency_key)), response
-    )
+    # Its parts have been checked, and a key that is no UTF-8 has grown since.
+    asked = AssetUpdate.model_construct(asset=asset, data=event, key=as_utf8(idempotency_key))
+    return await _update(context, namespace, asked, response)
 
 
 @router.post(NAMESPACE + "/assets/updates", status_code=201, responses=_REPEAT)
