@@ -88,3 +88,42 @@ async def test_an_sla_is_for_its_tasks_from_the_end_of_a_scheduled_interval(worl
     ends = [datetime.fromisoformat(pod.job["context"]["data_interval_end"]).timestamp() for pod in alerts(world)]
     assert [round(pod.started_at - end) for pod, end in zip(alerts(world), ends, strict=True)] == [100] * count
     assert all(pod.job["context"]["run_type"] == "scheduled" for pod in alerts(world))
+
+
+@pytest.mark.parametrize("history", [{"runs": 1}, {"maxAge": 10}])
+@scenario
+async def test_a_failed_run_stays_in_the_history_until_its_alert(world, history):
+    world.apply(task("a", "fail_on=2023-05-01"), history=history, **late({"since": "queued", "after": 5000}))
+    failed = await world.trigger(logical_date="2023-05-01")
+    await world.trigger()
+    await asyncio.sleep(10_000)
+    assert ([pod.run.id for pod in alerts(world)], world.rows("runs", id=failed)) == ([failed], [])
+
+
+@scenario
+async def test_a_deadline_that_passed_while_the_dag_was_deleted_stays_silent(world):
+    await world.run(task("a", "fail=1"), **QUEUED)
+    world.engine.remove_dag(NS, "d")
+    await asyncio.sleep(1000)
+    world.apply(task("a"), **QUEUED)
+    await world.restart()
+    await asyncio.sleep(1000)
+    assert alerts(world) == []
+
+
+@scenario
+async def test_a_clear_of_a_run_in_progress_counts_anew_too(world):
+    world.apply(task("a", "sleep=300"), **QUEUED)
+    run = await world.trigger()
+    await asyncio.sleep(50)
+    await world.engine.clear(run, ["a"])
+    await world.idle()
+    assert delays(world) == [150]
+
+
+@pytest.mark.parametrize("keep", [50, 500])
+@scenario
+async def test_an_alert_does_not_keep_a_failed_runs_workspace_for_longer(world, keep):
+    await world.run(task("a", "fail=1"), workspace={"size": "1Gi", "keep": keep}, **QUEUED)
+    await asyncio.sleep(max(keep, 100) + 20)
+    assert (len(alerts(world)), world.cluster.workspaces) == (1, set())

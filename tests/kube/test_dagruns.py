@@ -13,6 +13,8 @@ from kubedag.kube.config import Config
 from kubedag.kube.operator.reconciler import Tools
 from kubedag.kube.operator.runs import RunReconciler
 from tests.engine.conftest import database_url, scenario, world  # noqa: F401
+from tests.engine.test_airflow_deadlines import QUEUED, alerts
+from tests.engine.world import task
 
 ONE_TICK = {"schedule": "@once", "startDate": "2024-01-01"}
 NO_POD = {"id": "a", "wait": {"for": "1d"}}
@@ -111,3 +113,16 @@ async def test_dagruns_that_finished_earlier_give_way_to_a_resource_that_has_no_
             runs.make_room()
             await asyncio.sleep(60)
             assert len(api.bodies) == left
+
+
+@scenario
+async def test_an_alert_does_not_bring_back_a_deleted_dagrun(world):  # noqa: F811
+    api = DagRuns()
+    world.apply(task("a", "fail=1"), **ONE_TICK, **QUEUED)
+    async with new_leader(world, api):
+        await world.idle()
+    api.bodies.clear()
+    api.create = AsyncMock(wraps=api.create)
+    async with new_leader(world, api):
+        await asyncio.sleep(200)
+    assert (len(alerts(world)), api.create.await_count) == (1, 0)

@@ -1,10 +1,11 @@
 """Finds what retention may remove: a Dag's closed runs in small batches, and the workspaces that failed runs left."""
 
+import math
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, select, tuple_
+from sqlalchemy import Boolean, Connection, Select, bindparam, select, tuple_
 
 from kubedag.core.states import RunState, RunType
 from kubedag.store.lookups import Stored, previous_run
@@ -32,13 +33,15 @@ _DROPPABLE = _batch.where(
 _first_surplus_id = (
     _closed.order_by(runs.c.id.desc()).offset(bindparam("keep")).limit(1).correlate(None).scalar_subquery()
 )
+_OWES_NO_ALERT = runs.c.late_at.is_(None)
 _SURPLUS = _DROPPABLE.where(
+    _OWES_NO_ALERT | bindparam("is_dire", type_=Boolean),
     runs.c.logical_date <= bindparam("date"),
     tuple_(*_order) <= tuple_(bindparam("date", type_=runs.c.logical_date.type), bindparam("id")),
     # A backfill of old dates must not lose its failures before anybody has seen them.
     (runs.c.state != RunState.FAILED) | (runs.c.id <= _first_surplus_id) | (runs.c.ended_at < bindparam("seen_before")),
 )
-_AGED = _DROPPABLE.where(runs.c.ended_at < bindparam("ended_before"))
+_AGED = _DROPPABLE.where(_OWES_NO_ALERT, runs.c.ended_at < bindparam("ended_before"))
 _WITH_TASKS = _batch.where(select(tasks.c.run).where(tasks.c.run == runs.c.id).exists())
 _VERSIONS = select(versions.c.hash).filter_by(namespace=bindparam("namespace"), dag=bindparam("dag")).limit(2)
 _WORKSPACES = (
@@ -57,12 +60,12 @@ class Needed(NamedTuple):
 
 
 def surplus_runs(connection: Connection, namespace: str, dag: str, needed: Needed, keep: int, now: float) -> list[int]:
-    """Those beyond the `keep` latest by logical date."""
+    """Those beyond the `keep` latest by logical date. An infinite `now` spares no failed run."""
     first = connection.execute(_FIRST_SURPLUS, {"namespace": namespace, "dag": dag, "keep": keep}).first()
     if first is None:
         return []
     limits = {"date": first.logical_date, "id": first.id, "keep": keep, "seen_before": now - FAILURE_GRACE}
-    return _droppable(connection, _SURPLUS, namespace, dag, needed, **limits)
+    return _droppable(connection, _SURPLUS, namespace, dag, needed, is_dire=math.isinf(now), **limits)
 
 
 def aged_runs(connection: Connection, namespace: str, dag: str, needed: Needed, before: float) -> list[int]:

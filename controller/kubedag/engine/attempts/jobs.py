@@ -239,6 +239,8 @@ def _launch(task: TaskInstance, attempt: str, image: str | None, env: list[Json]
     workspace = task.parent.pinned.spec.workspace
     if workspace and traits.runs_image_as_is and not workspace.containers:
         workspace = None
+    if task.is_late_hook and task.parent.pinned.spec.has_airflow_deadlines:  # it may come after the claim has gone
+        workspace = None
     # The run's own claim is a second owner of the object, and is not mounted.
     owns_object = traits.creates_object and not task.is_helper and workspace and not workspace.claim
     return Launch(

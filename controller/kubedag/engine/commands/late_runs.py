@@ -39,6 +39,8 @@ class LateRuns:
                         self.dirty.run(run)
                     elif run.parent.is_present:
                         self.runs.open_for_hooks(run)
+                    else:  # settles it, or it would ring again once the Dag is back
+                        self.deadlines.watch(run)
             except NotFound:  # it has left the history
                 pass
             except Conflict:  # its workspace could not be looked up

@@ -178,7 +178,9 @@ class RunReconciler:
         except Exception as error:
             self.dirty.error(run, error)
         if workspace and is_own_workspace and not has_succeeded:
-            run.workspace_until = self.timers.now() + workspace.keep
+            run.workspace_until = (
+                run.ended_at if run.was_closed and run.ended_at else self.timers.now()
+            ) + workspace.keep
         self.runs.close(run)
         if not self.registry.runs:
             self.journal.hurry()

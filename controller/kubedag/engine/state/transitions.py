@@ -346,14 +346,14 @@ class RunTransitions:
 
     def reopen(self, run: Run) -> None:
         """Lets a repaired run go on. One that had ended is queued, and is idle from `resumed_at` until it starts."""
+        if run.late_at:
+            run.extra = run.extra | {"requeued_at": self.now()}
         if run.state in ENDED:
             self._assign(run, RunState.QUEUED, "", "")
             run.resumed_at, run.ended_at, run.workspace_until = run.ended_at, None, None
             run.has_dag_run = False  # it may have been pruned
             run.was_closed = False
-            if run.late_at:
-                run.extra = run.extra | {"requeued_at": self.now()}
-            elif run.pinned.spec.on_late:
+            if run.pinned.spec.on_late and not run.late_at:
                 run.settle_deadline()
             self.open(run)
         elif run.stop:

@@ -68,6 +68,7 @@ class RunReconciler(Reconciler):
             known.had_object = known.is_announced = False
             known.refusal = None
             known.is_placed.clear()
+        known.had_object |= run.was_closed  # an alert does not bring back a DagRun that was deleted or pruned
         known.view = run
         self.queue.add(_key(run.ref))
 
