@@ -7,7 +7,7 @@ import random
 import pytest
 
 from kubedag.agent.api import Api
-from kubedag.agent.errors import ApiError
+from kubedag.agent.errors import ApiError, Unreachable
 from kubedag.engine.state import variables
 from kubedag.engine.task_api.methods import TaskMethods
 from kubedag.engine.task_api.server import MAX_STRANGERS
@@ -63,6 +63,15 @@ async def test_a_token_works_for_its_own_attempt_while_that_runs(call, world):
     assert "does not belong" in (await call("job", token="stolen"))["error"]
     assert "does not belong" in (await call("job", attempt=world.cluster.ran("m")[0].name))["error"]
     assert (await call("job"))["context"]["task_id"] == "z"
+
+
+async def test_a_leader_that_may_have_been_replaced_refuses_nobody_for_good(world):
+    await world.start(is_leading=lambda: False)
+    async with await world.engine.serve_tasks("127.0.0.1", 0) as server:
+        api = Api(f"127.0.0.1:{server.sockets[0].getsockname()[1]}", "of-the-successor", "", patience=0, token="t")
+        with pytest.raises(Unreachable, match="may no longer lead"):
+            await asyncio.to_thread(api.call, "job")
+    await world.engine.close()
 
 
 async def test_a_variable_that_is_set_persists_unless_it_would_be_hidden(call, world):

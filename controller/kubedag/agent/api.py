@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from kubedag.agent.errors import ApiError, FileProblem
+from kubedag.agent.errors import ApiError, FileProblem, Unreachable
 from kubedag.protocol import paths
 from kubedag.protocol.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 
@@ -55,7 +55,7 @@ class Api:
                     FileProblem(answer["reason"], answer["error"]) if "reason" in answer else ApiError(answer["error"])
                 )
             if time.monotonic() > deadline:
-                raise ApiError(f"The controller at {self._address} did not answer {method}: {answer['error']}")
+                raise Unreachable(f"The controller at {self._address} did not answer {method}: {answer['error']}")
             if pause == 0.8:
                 print(f"kubedag: waiting for the controller at {self._address}: {answer['error']}", flush=True)
             time.sleep(pause)

@@ -36,12 +36,14 @@ _KILLED = "The task's container was killed"
 
 def attend_function(job: Job, caller: dict[str, str], folder: Folder, main: MainContainer, begin: Begin) -> Result:
     """The runner masks its own output, since a task can name more secrets as it goes, and keeps its own time."""
+    refusal = None
     try:
         if paths.ENV_TOKEN in caller:
             inputs.bring_code(job, Api.from_environment(more=caller), folder)
         if inputs.has_files(job):
             job["note"] = inputs.fetch_files(job, Api.from_environment(more=caller), folder)
     except Problem as problem:
+        refusal = inputs.refusal_for(problem)
         job["refusal"] = [problem.reason, str(problem)]
     folder.write(paths.JOB, json.dumps(job).encode())
     if "packages" in job and os.path.isdir(folder / paths.LIBRARY):
@@ -66,6 +68,8 @@ def attend_function(job: Job, caller: dict[str, str], folder: Folder, main: Main
     relay.finish(linger=0)
     os.close(copy)
     unreported, report = _unreported(main), None if main.exit_code is None else folder.read_report()
+    if report and refusal:
+        report.outcome = refusal.outcome
     if report:
         report.message = masker.hide_text(report.message)
     if report and "peak_memory" in unreported.usage:  # the runner knows only its largest process
@@ -97,7 +101,7 @@ def attend_script(job: Job, caller: dict[str, str], folder: Folder, main: MainCo
         if note:
             commands.append(f"printf '%s\\n' {_quote(note)} >&2")
     except Problem as problem:
-        refusal = Result(result.FAILED, str(problem), reason=problem.reason)
+        refusal = inputs.refusal_for(problem)
         commands = [f"printf '%s\\n' {_quote(str(problem))} >&2", "exit 1"]
         main.wait_until_ready()
 

@@ -14,6 +14,7 @@ from kubedag.agent import files
 from kubedag.agent.api import Api
 from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
+from kubedag.agent.inputs import refusal_for
 from kubedag.agent.sidecar import leave, record
 from kubedag.protocol import result
 from kubedag.protocol.result import Result
@@ -28,7 +29,7 @@ def fetch() -> None:
     try:
         print(files.prepare(api.call("job"), api, folder))
     except Problem as problem:
-        record(result.encode(Result(result.FAILED, str(problem), reason=problem.reason)))
+        record(result.encode(refusal_for(problem)))
         os._exit(1)
 
 

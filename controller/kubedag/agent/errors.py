@@ -36,6 +36,10 @@ class ApiError(Problem):
     reason = "TaskApiError"
 
 
+class Unreachable(ApiError):
+    """It could not be reached. If the task's own code has not begun by then, the attempt is a false start."""
+
+
 class FileProblem(Problem):
     """Files could not be saved or fetched. The reasons are in protocol.blobs."""
 

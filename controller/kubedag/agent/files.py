@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from kubedag.agent import blobs
-from kubedag.agent.errors import FileProblem, Problem
+from kubedag.agent.errors import FileProblem, Problem, Unreachable
 from kubedag.protocol import paths, result
 from kubedag.protocol.blobs import FILES_EXPIRED, INPUTS_EXPIRED, STORAGE_ERROR
 
@@ -55,6 +55,8 @@ def save(api: Api, folder: Folder, ending: Result, exit_code: int | None) -> Non
 def _fetch(api: Api, name: str, digest: str, target: str) -> None:
     try:
         blobs.download(api, digest, target)
+    except Unreachable:
+        raise
     except Problem as problem:
         if problem.reason != FILES_EXPIRED:
             raise FileProblem(problem.reason, f"The inputs from {name} could not be fetched: {problem}") from None

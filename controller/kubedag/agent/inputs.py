@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from kubedag.agent.errors import BadCode
-from kubedag.protocol import paths
+from kubedag.agent.errors import BadCode, Problem, Unreachable
+from kubedag.protocol import paths, result
 from kubedag.protocol.kinds import KINDS
 
 TYPE_CHECKING = False
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from kubedag.protocol.job import Job
 
 _kept: dict[str, bytes] = {}  # the latest archive of code, by its digest
+
+
+def refusal_for(problem: Problem) -> result.Result:
+    """The result of a task whose own code has not begun."""
+    outcome = result.NOT_STARTED if isinstance(problem, Unreachable) else result.FAILED
+    return result.Result(outcome, str(problem), reason=problem.reason)
 
 
 def inline_job() -> Job | None:

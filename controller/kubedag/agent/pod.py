@@ -15,7 +15,7 @@ from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
 from kubedag.agent.forks import EarlyFork, fork_each
 from kubedag.agent.relay import tell, write_all
-from kubedag.agent.runner import failure, run_function
+from kubedag.agent.runner import run_function
 from kubedag.agent.supervisor import STOPS, Supervisor, end_descendants, exit_code_of
 from kubedag.protocol import paths, result
 from kubedag.protocol.result import Result
@@ -113,7 +113,7 @@ def alone() -> None:
         job = inputs.inline_job() or api.call("job")
     except Problem as problem:
         print(problem)
-        _leave(result.encode(failure(problem)))
+        _leave(result.encode(inputs.refusal_for(problem)))
         os._exit(1)
     stopped = result.encode(Result(result.STOPPED))
     exit_code, ending = run_function(job, api, folder, Supervisor(on_stop=lambda: _leave(stopped)))

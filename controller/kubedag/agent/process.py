@@ -15,7 +15,7 @@ from kubedag.agent.api import Api
 from kubedag.agent.errors import Problem
 from kubedag.agent.folder import Folder
 from kubedag.agent.masking import Masker
-from kubedag.agent.runner import failure, run_function
+from kubedag.agent.runner import run_function
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.supervisor import Supervisor, end_descendants
 from kubedag.agent.wrappers import read_wrapper
@@ -55,7 +55,7 @@ def run(early: EarlyFork | None = None) -> int:
             exit_code, ending = run_function(job, api, folder, supervisor)
     except Problem as problem:
         print(problem)
-        exit_code, ending = 1, failure(problem)
+        exit_code, ending = 1, inputs.refusal_for(problem)
     if "outputs" in job:
         from kubedag.agent import files
 

@@ -6,7 +6,7 @@ import os
 import sys
 
 from kubedag.agent import inputs, worker
-from kubedag.agent.errors import FileProblem, Problem
+from kubedag.agent.errors import FileProblem, Unreachable
 from kubedag.agent.masking import Masker
 from kubedag.agent.secrets import Secrets
 from kubedag.agent.session import Session
@@ -45,10 +45,6 @@ def run_function(
     return exit_code, supervisor.ending(report or Result(result.EXITED))
 
 
-def failure(problem: Problem) -> Result:
-    return Result(result.FAILED, str(problem), reason=problem.reason)
-
-
 def _work(session: Session) -> int:
     Session.current = session
     own_pid = os.getpid()
@@ -60,7 +56,11 @@ def _work(session: Session) -> int:
         kind = KINDS[session.job["kind"]]
         __import__(kind.runner)
         if kind.uses_code:
-            session.code = inputs.fetch_code(session.job, session.api, session.folder)
+            try:
+                session.code = inputs.fetch_code(session.job, session.api, session.folder)
+            except Unreachable as problem:
+                session.finish(result.NOT_STARTED, str(problem), reason=problem.reason)
+                return worker.end_task(1)
             inputs.enter_code(session.code)
         if session.code:
             sys.path.insert(0, session.code)

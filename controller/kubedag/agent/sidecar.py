@@ -91,7 +91,7 @@ class _Sidecar:
                 os.read(channel.news, 16)
             if channel.is_lost:
                 message = f"The controller at {os.environ[paths.ENV_API]} did not answer with the task's job"
-                leave(result.encode(Result(result.FAILED, message, reason="TaskApiError")))
+                leave(result.encode(Result(result.NOT_STARTED, message, reason="TaskApiError")))
         if main.is_gone or not channel.order:
             leave(result.encode(_TOO_EARLY))
         if "job" not in channel.order:

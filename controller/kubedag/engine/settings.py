@@ -27,6 +27,7 @@ class Settings:
     memory_limit: int = _USUAL_MEMORY  # bytes, of the controller's container
     budget: int = 256 << 20  # bytes, for large data in flight
     inherited_env: Mapping[str, str] = field(default_factory=dict)  # what tasks get where they are our own processes
+    is_leading: Callable[[], bool] = lambda: True  # for certain
     clock: Callable[[], float] = time.time
 
     @property

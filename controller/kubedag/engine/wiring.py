@@ -246,4 +246,6 @@ class Parts:
         triggers = Triggers(journal, registry, timers, lookups, factory, repairs)
         self.methods = TaskMethods(journal, reader, variables, lookups, code, triggers, packages, cache, tasks)
         self.transfers = transfers = Transfers(journal, reader, timers, storage, blob_keeper)
-        self.task_server = TaskServer(runtime, registry, dirty, dispatcher, budget, self.methods, transfers)
+        self.task_server = TaskServer(
+            runtime, registry, dirty, dispatcher, budget, self.methods, transfers, settings.is_leading
+        )

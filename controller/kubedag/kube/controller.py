@@ -121,6 +121,7 @@ class Controller:
             storage_size=config.storage_size,
             storage_limit=config.storage_limit,
             base_url=config.base_url,
+            is_leading=lease.is_held,
         )
         engine = Engine(store, runtime, settings)
         stack.push_async_callback(engine.close)

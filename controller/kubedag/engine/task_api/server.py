@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import orjson
@@ -52,6 +52,7 @@ class TaskServer:
         budget: Budget,
         methods: TaskMethods,
         transfers: Transfers,
+        is_leading: Callable[[], bool],
     ) -> None:
         self._runtime = runtime
         self._registry = registry
@@ -60,6 +61,7 @@ class TaskServer:
         self._budget = budget
         self._methods = methods
         self._transfers = transfers
+        self._is_leading = is_leading
         self._strangers: Counter[str] = Counter()
         self._turns: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
 
@@ -109,6 +111,8 @@ class TaskServer:
             refusal = {"error": f"the controller failed to answer: {type(error).__name__}"}
         if attempt and not self._registry.is_started:  # what the call needed may have closed under it
             refusal = {"error": "the controller is stopping", "retry": True}
+        elif not self._is_leading():  # one that wakes from a freeze knows nothing of what its successor has started
+            refusal = {"error": "the controller may no longer lead", "retry": True}
         return b"", orjson.dumps(refusal), b"\n"
 
     async def _identify(self, reader: asyncio.StreamReader, address: str) -> LiveAttempt | Channel:

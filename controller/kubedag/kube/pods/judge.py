@@ -7,7 +7,7 @@ from kubedag.engine.ports.outcomes import outcome_of
 from kubedag.engine.ports.runtime import TIMEOUT, Outcome, Verdict
 from kubedag.kube.pods import names
 from kubedag.kube.pods.view import PodView
-from kubedag.protocol.result import Result, decode
+from kubedag.protocol.result import NOT_STARTED, Result, decode
 from kubedag.protocol.usage import Meter
 from kubedag.resources.values import Json
 
@@ -87,7 +87,8 @@ def judge_unfinished(pod: PodView, *, was_blocked: bool, had_started: bool) -> O
     cause = cause_in_status(pod)
     if cause is None:
         if refusal := decode((pod.states.get(names.INPUTS, {}).get("terminated") or {}).get("message")):
-            return Outcome(Verdict.FAILED, refusal.reason, refusal.message)
+            is_free = refusal.outcome == NOT_STARTED
+            return Outcome(Verdict.NOT_STARTED if is_free else Verdict.FAILED, refusal.reason, refusal.message)
         for name, state in pod.states.items():
             ending = state.get("terminated") or {}
             if name not in (names.MAIN, names.SIDECAR) and ending.get("exitCode") and not had_started:
