@@ -47,6 +47,8 @@ FACTS = CONTEXT | {
     "reason": "Error",
     "exception": "boom",
     "log_tail": "last",
+    **dict.fromkeys(["question", "answer"], "{}"),
+    **dict.fromkeys(["deadline_time", "queued_at", "run_start", "run_end"], "2024-03-02T00:00:00+00:00"),
     "poked_since": "2024-03-02T00:00:01+00:00",
     "not_before": 1709337600.0,
     "clear_number": 0,
