@@ -27,6 +27,19 @@ def test_edits_are_picked_up_and_a_mistake_is_shown_in_place(dev):
     wait_until(lambda: listing()["dags"] == listing()["problems"] == [], "the deletion", interval=0.05)
 
 
+def test_a_file_that_does_not_load_is_told_in_every_namespace_and_once_in_all(tmp_path):
+    dev = Dev(tmp_path)
+    for namespace in "alpha", "team":
+        dev.write(dag(TASK) | {"metadata": {"name": namespace, "namespace": namespace}})
+    with dev.running():
+        seen = dev.get("/changes", namespace="team")["revision"]
+        (dev.folder / "broken.yaml").write_text("apiVersion: kubedag.dev/v1alpha1\nkind: [Dag")
+        wait_until(lambda: dev.get("/dags")["problems"], "the mistake", interval=0.05)
+        for scope in "", "/namespaces/alpha", "/namespaces/team", "/namespaces/default":
+            assert [each["file"] for each in dev.get(f"{scope}/dags")["problems"]] == [str(dev.folder / "broken.yaml")]
+        wait_until(lambda: dev.get("/changes", namespace="team")["revision"] != seen, "the news", interval=0.05)
+
+
 def test_history_and_changes_outlive_a_restart_and_stay_out_of_git(tmp_path):
     dev = Dev(tmp_path)
     script = 'test "$AIRFLOW_CONN_DB" = postgres://u:hunter2@db && echo {{ var.value.region }}'

@@ -3,7 +3,7 @@
 import asyncio
 import getpass
 import secrets
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Literal
 
 from kubedag.core.names import slug
@@ -78,10 +78,10 @@ class DevHost:
         return None
 
     def other_namespaces(self) -> Collection[str]:
-        return [min((namespace for namespace, _ in self._dags), default=DEFAULT_NAMESPACE)]
+        return {namespace for namespace, _ in self._dags} or {DEFAULT_NAMESPACE}
 
-    def problems(self) -> list[Json]:
-        (namespace,) = self.other_namespaces()
+    def problems(self, namespaces: Sequence[str]) -> list[Json]:
+        """A broken file may be meant for any namespace, so every listing has it, once."""
         return [
             {
                 "namespace": namespace,
@@ -90,6 +90,7 @@ class DevHost:
                 "message": str(each.problem),
                 "is_warning": each.problem.is_warning,
             }
+            for namespace in namespaces[:1]
             for each in self._sources.findings
             if each.problem.reason != NOTE
         ] + [
@@ -101,6 +102,7 @@ class DevHost:
                 "is_warning": True,
             }
             for where, message in self._entries.warnings()
+            if where in namespaces
         ]
 
     async def catch_up(self, namespace: str, dag: str) -> None:

@@ -17,7 +17,7 @@ from kubedag.dev.host import DevHost
 from kubedag.dev.registry import announced
 from kubedag.dev.state import DevState
 from kubedag.engine.ports.observer import Observer, RunView
-from kubedag.local.session import LocalSession, local_session, local_settings
+from kubedag.local.session import DEFAULT_NAMESPACE, LocalSession, local_session, local_settings
 from kubedag.local.state_folder import make_private
 from kubedag.messages import CliError, counted
 from kubedag.web.changes import Changes
@@ -87,7 +87,7 @@ class DevServer(Observer):
             if sources is None:
                 return
             await self._host.apply(sources, self._folder.given)
-            for namespace in self._host.other_namespaces():
+            for namespace in {DEFAULT_NAMESPACE, *self._host.other_namespaces()}:
                 self._changes.touch(namespace)
             told, self._findings = self._findings, [str(finding) for finding in sources.findings]
             for finding in self._findings:

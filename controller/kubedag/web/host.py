@@ -1,6 +1,6 @@
 """What the API needs of the place that it runs in: a cluster, or a folder under `kubedag dev`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from kubedag.resources.access import Identity, Right
@@ -22,8 +22,8 @@ class Host(Protocol):
     async def admit(self, namespace: str) -> None:
         """Returns when what is stored under that name is for those who have rights there today."""
 
-    def problems(self) -> list[Json]:
-        """The files that did not load, with the fields of LoadProblem."""
+    def problems(self, namespaces: Sequence[str]) -> list[Json]:
+        """The files of these namespaces that did not load, with the fields of LoadProblem."""
 
     async def catch_up(self, namespace: str, dag: str) -> None:
         """Returns when the engine has the Dag as it was last written, so that a script may apply it and act at once."""

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import copy
 import re
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from functools import partial
 from typing import Literal
 
@@ -59,10 +59,11 @@ class ClusterHost:
     def other_namespaces(self) -> Collection[str]:
         return {namespace for namespace, _ in self._objects.get("DagSource", ())}
 
-    def problems(self) -> list[Json]:
+    def problems(self, namespaces: Sequence[str]) -> list[Json]:
         return [
             {"namespace": key[0], "file": f"{key[1]}: {error.get('file', '')}", "message": error.get("message", "")}
             for key in self._objects.get("DagSource", ())
+            if key[0] in namespaces
             for error in (self._objects["DagSource"].get(key) or {}).get("status", {}).get("errors", ())
         ]
 

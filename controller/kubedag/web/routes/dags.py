@@ -165,7 +165,7 @@ async def explain_dag(context: CurrentRequest, namespace: Namespace, dag: DagNam
 
 
 async def _list(context: RequestContext, namespaces: list[str], listing: Listing) -> Response:
-    problems = [problem for problem in context.host.problems() if problem["namespace"] in namespaces]
+    problems = context.host.problems(namespaces)
     sees_all_runs = await context.may("list", "dagruns", "")
     with_runs = {each for each in namespaces if sees_all_runs or await context.may("list", "dagruns", each)}
 
