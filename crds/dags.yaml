@@ -227,7 +227,7 @@ spec:
                   git:
                     properties:
                       url:
-                        description: The repository's address.
+                        description: The repository's address, with no password or token.
                         minLength: 1
                         pattern: ^[^-]
                         type: string

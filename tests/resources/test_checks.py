@@ -2,7 +2,7 @@ import pytest
 
 from kubedag.resources.check_manifest import check_manifest
 from kubedag.resources.checks import check_dag, parse_spec
-from kubedag.resources.requests import BackfillSpec
+from kubedag.resources.requests import BackfillSpec, DagSourceSpec
 
 from .samples import ACCEPTED, NOTIFY, REFUSED, bash, dag
 
@@ -142,3 +142,21 @@ def test_thousands_of_wrong_ids_give_a_bounded_report_that_still_guesses():
 def test_a_backfill_is_refused_only_if_it_is_empty_in_every_time_zone(start, end, is_valid):
     spec, _ = parse_spec(BackfillSpec, {"dag": "a", "startDate": start, "endDate": end})
     assert (spec is not None) == is_valid
+
+
+@pytest.mark.parametrize(
+    ("git", "is_refused"),
+    [
+        ({"url": "https://ann:hunter2@git.example/a.git"}, True),
+        ({"url": "https://ann:hunter2@git.example/a.git", "secret": "deploy"}, True),
+        ({"url": f"https://{'hunter2' * 5}@git.example/a.git"}, True),
+        ({"url": "https://the-analytics-department@git.example/a.git", "secret": "deploy"}, False),
+        ({"url": "ssh://the-analytics-department@git.example:22/a.git"}, False),
+        ({"url": "https://ann@git.example:8443/a@b.git"}, False),
+        ({"url": "git@git.example:team/a.git"}, False),
+    ],
+)
+def test_a_repositorys_address_may_hold_no_password_or_token(git, is_refused):
+    for problems in problems_of(dag(code={"git": git})), parse_spec(DagSourceSpec, {"git": git})[1]:
+        assert [each.path[-2:] for each in problems] == [("git", "url")] * is_refused
+        assert "hunter2" not in repr(problems)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from kubedag.resources.addresses import credentials_in
 from kubedag.resources.check_cache import check_cache
 from kubedag.resources.check_graph import check_graph, for_each_parts
 from kubedag.resources.check_pods import check_resources, check_value_sources
@@ -199,7 +200,10 @@ def _reversed_dates(start: str, end: str) -> Problem:
 
 
 def _check_git(git: Git, at: FieldPath) -> Iterator[Problem]:
-    return _check_folder(git.path, (*at, "path"))
+    if credentials_in(git.url, user_may_be_token=git.url.startswith("http") and not git.secret):
+        fix = "Put it in a Secret with `username` and `password`, and name that in `secret`"
+        yield Problem((*at, "url"), f"has a password or a token, which every viewer would see. {fix}")
+    yield from _check_folder(git.path, (*at, "path"))
 
 
 def _check_folder(folder: str, at: FieldPath) -> Iterator[Problem]:

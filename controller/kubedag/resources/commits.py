@@ -1,8 +1,8 @@
 """The Git commit that a Dag or its code came from, with nothing in it that may be a credential."""
 
-import re
 from collections.abc import Mapping
 
+from kubedag.resources.addresses import without_credentials
 from kubedag.resources.values import GROUP, Json
 
 COMMIT_ANNOTATION = f"{GROUP}/commit"
@@ -11,7 +11,8 @@ _LONGEST = 300
 
 
 def commit_at(commit: str, url: str | None) -> Json:
-    return {"id": commit[:_LONGEST], "repository": url and without_credentials(url)}
+    repository = url and without_credentials(url)
+    return {"id": commit[:_LONGEST], "repository": repository and repository[:_LONGEST]}
 
 
 def commit_in(annotations: object) -> Json | None:
@@ -24,13 +25,3 @@ def commit_in(annotations: object) -> Json | None:
 def annotations_of(commit: Json) -> dict[str, str]:
     pairs = (COMMIT_ANNOTATION, commit["id"]), (REPOSITORY_ANNOTATION, commit["repository"])
     return {key: value for key, value in pairs if value}
-
-
-def without_credentials(url: str) -> str | None:
-    """A token may stand as the user or in the query, so both go. None if it is unclear where the user ends."""
-    scheme = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]*://)?", url)
-    assert scheme
-    user, _, place = url[scheme.end() :].rpartition("@")
-    if re.search(r"[/?#]", user):
-        return None
-    return (scheme[0] + re.split(r"[?#]", place)[0])[:_LONGEST]

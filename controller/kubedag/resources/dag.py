@@ -29,7 +29,7 @@ PAUSED_ANNOTATION = "kubedag.dev/paused"
 
 class Git(Model):
     url: str = Field(min_length=1, pattern=r"^[^-]")
-    """The repository's address."""
+    """The repository's address, with no password or token."""
     ref: str = Field("HEAD", min_length=1, pattern=r"^[^-]")
     """A branch, tag or commit. By default the repository's default branch."""
     path: str = ""

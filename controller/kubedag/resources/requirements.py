@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from kubedag.resources.addresses import credentials_in
+
 MAX_REQUIREMENTS = 2000
 MAX_LENGTH = 50_000  # a line may list the hash of each of a release's files
 OPTIONS = (
@@ -12,15 +14,13 @@ OPTIONS = (
     *("--only-binary", "--no-binary", "--require-hashes", "--pre", "--trusted-host"),
 )
 SHORT_OPTIONS = {"-i": "--index-url", "-f": "--find-links"}
-_USER = re.compile(r"://([^/\s@]*)@")
 
 
 def check_requirement(line: str) -> str:
     if not line.isprintable() or line.endswith("\\"):
         raise ValueError("must be one line. Give each requirement an item of its own")
-    for user in _USER.findall(line):
-        secret = user.partition(":")[2] if ":" in user else user * (len(user) > 20)
-        if secret and not re.fullmatch(r"\$\{[A-Z0-9_]+\}", secret):
+    for secret in credentials_in(line):
+        if not re.fullmatch(r"\$\{[A-Z0-9_]+\}", secret):
             raise ValueError(
                 "has a password in an address, where all who can read the Dag would see it. Put the index in a "
                 "Connection and name that in packageIndex, or write ${NAME} and give NAME in env"
