@@ -4,9 +4,11 @@ import asyncio
 
 import pytest
 
-from kubedag.resources.commits import commit_at, without_credentials
+from kubedag.resources.addresses import without_credentials
+from kubedag.resources.commits import commit_at
 from kubedag.store import reads_origins, tables
 from kubedag.store.asset_events import Window
+from kubedag.web.origins import origins_of
 from tests.engine.conftest import scenario
 from tests.engine.world import NS, task
 
@@ -43,6 +45,31 @@ async def test_a_run_keeps_its_commit_until_it_is_cleared_onto_the_latest_versio
         await world.engine.clear(run, None, latest=latest)
         await world.idle()
         assert world.run_row(run).dag_commit["id"] == commit
+
+
+@scenario
+async def test_a_queued_run_takes_the_commit_of_the_version_that_it_starts_with(world):
+    world.engine.set_commit(NS, "d", commit_at("aaa", None))
+    world.apply(task("old", "sleep=60"), maxActiveRuns=1)
+    runs = await world.trigger(), await world.trigger()
+    await asyncio.sleep(10)
+    world.engine.set_commit(NS, "d", commit_at("bbb", None))
+    world.apply(task("new"), maxActiveRuns=1)
+    await world.idle()
+    ran = [(world.rows("tasks", run=run)[0].task_id, world.run_row(run).dag_commit["id"]) for run in runs]
+    assert ran == [("old", "aaa"), ("new", "bbb")]
+
+
+@scenario
+async def test_the_code_that_only_a_late_hook_got_is_not_shown_as_the_runs(world):
+    code = {"git": {"url": "https://git.example/dags"}}
+    world.apply(task("a", "sleep=300"), maxActiveRuns=1, code=code, deadline=100, onLate={"bash": "alert"})
+    runs = await world.trigger(), await world.trigger()
+    await asyncio.sleep(200)
+    assert len(world.cluster.ran(":onLate:1")) == 2
+    spec, rows = world.engine.get_dag(NS, "d").current.spec, list(map(world.run_row, runs))
+    shown = await world.engine.store.read(lambda sql: [origins_of(sql, row, spec)["code_commit"] for row in rows])
+    assert shown == [commit_at("c1", code["git"]["url"]), None]
 
 
 @scenario

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
+from kubedag.engine.state.records import FOR_HOOKS
 from kubedag.resources.commits import commit_at
 from kubedag.resources.dag import DagSpec
 from kubedag.resources.values import Json
@@ -24,8 +25,8 @@ def origins_of(sql: Connection, run: Row[Any], spec: DagSpec) -> Json:
 
 
 def _commit_of_code(pin: Json, spec: DagSpec) -> Json | None:
-    """A stale pin is about to be replaced, and may be of another repository than the spec's."""
-    if not pin.get("commit") or pin.get("stale"):
+    """A pin that is stale or only for hooks will be replaced, and may be of another repository than the spec's."""
+    if not pin.get("commit") or pin.get("stale") or FOR_HOOKS in pin:
         return None
     return commit_at(pin["commit"], spec.code.git.url if spec.code and spec.code.git else None)
 

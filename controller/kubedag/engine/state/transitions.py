@@ -274,6 +274,7 @@ class RunTransitions:
         now = self.now()
         if not run.tasks and (latest := run.parent.runnable):
             is_new, run.pinned = latest.hash != run.version, latest
+            run.dag_commit = run.parent.commit
             if is_new and (why := latest.spec.why_params_are_refused(run.conf)):
                 self.request_stop(run, Stop("InvalidSpec", f"its params break the Dag's new paramsSchema: {why}"))
         self._assign(run, RunState.RUNNING, "", _progress_message(run))

@@ -42,6 +42,7 @@ _FIELDS = ("revision", "lastSyncAt", "dags", "errors", "warnings")
 @dataclass(slots=True)
 class _Found:
     receipt: Receipt
+    first_revision: str  # that gave this supply. Dags name it, or each commit to the repository would rewrite them all
     supply: bytes  # compressed, and parsed only while it is applied
     parsed_size: int
     compiled_at: float
@@ -170,7 +171,7 @@ class SourceReconciler(Reconciler):
             raise ValueError("the controller has no memory for more resources in this namespace")
         room.add(run.namespace, more)
         source.found, source.size, found.has_errors = found, source.size + more, bool(supply.errors)
-        commit = commit_at(found.receipt.revision, spec.git.url) if spec.git else None
+        commit = commit_at(found.first_revision, spec.git.url) if spec.git else None
         count, refusals = await source.applier.apply(supply, commit)
         return found, count, supply.errors + refusals, supply.warnings
 
@@ -183,7 +184,7 @@ class SourceReconciler(Reconciler):
         if (size := parsed_size(data) + len(data)) > _LARGEST_SUPPLY:
             limit = f"{_LARGEST_SUPPLY >> 20} MiB"
             raise ValueError(f"its resources would take over {limit} of memory. Split it among several DagSources")
-        return _Found(receipt, await asyncio.to_thread(zlib.compress, data), size, time.monotonic())
+        return _Found(receipt, receipt.revision, await asyncio.to_thread(zlib.compress, data), size, time.monotonic())
 
     def _announce(self, body: Json, source: _Source, report: Report) -> None:
         told = source.report.message if source.report else condition(body.get("status", {}), "Ready").get("message")
