@@ -37,6 +37,18 @@ async def test_a_link_outlasts_either_run_and_goes_with_the_second(world):
 
 
 @scenario
+async def test_a_run_that_is_triggered_again_and_again_keeps_no_growing_list_of_gone_parents(world):
+    child, parents = await world.run(NOTHING, name="child"), []
+    for _ in range(4):
+        parents.append(await world.run(NOTHING, history={"runs": 2}))
+        link = {"parent": parents[-1], "child": child, "task_id": "nothing", "map_index": -1}
+        names = dict.fromkeys(("parent_dag", "parent_name", "child_dag", "child_name"), "any")
+        world.engine.parts.catalog.journal.put(tables.run_links, link | names)  # as reset_dag_run does
+    await asyncio.sleep(60)
+    assert [row.parent for row in world.rows("run_links")] == parents[-2:]
+
+
+@scenario
 async def test_a_run_keeps_its_commit_until_it_is_cleared_onto_the_latest_version(world):
     world.engine.set_commit(NS, "d", commit_at("aaa", None))
     run = await world.run(task("a"))

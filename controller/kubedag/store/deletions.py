@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Executable, bindparam, delete, exists, insert, or_, select, update
+from sqlalchemy import Executable, bindparam, delete, exists, insert, select, update
 
 from kubedag.store.journal import Journal
 from kubedag.store.tables import (
@@ -25,7 +25,6 @@ from kubedag.store.tables import (
     xcoms,
 )
 
-_ENDS = (run_links.c.parent, run_links.c.child)
 _RESULTS_OF_TASK = [
     delete(table).filter_by(run=bindparam("run"), task_id=bindparam("task_id")) for table in (xcoms, outputs)
 ]
@@ -76,9 +75,19 @@ def of_runs(ids: Collection[int], keeps_bare_rows: bool = False) -> list[Executa
             for table in (log_chunks, xcoms, outputs, blob_holds, asset_events, task_stores, signals, attempts, tasks)
         ),
         last_step.where(runs.c.id.in_(ids)),
-        delete(run_links).where(
-            or_(*(end.in_(ids) for end in _ENDS)), *(~exists().where(runs.c.id == end) for end in _ENDS)
-        ),
+        *_unread_links(ids),
+    ]
+
+
+def _unread_links(gone: Collection[int]) -> list[Executable]:
+    """A run names its children, but only its last parent: an Airflow task may trigger one run again and again."""
+    link, other = run_links.c, run_links.alias().c
+    has_no_parent, has_no_child = (~exists().where(runs.c.id == end) for end in (link.parent, link.child))
+    has_later_parent = exists().where(other.child == link.child, other.parent > link.parent)
+    children = select(other.child).where(other.parent.in_(gone))
+    return [
+        delete(run_links).where(link.child.in_(children), has_no_parent, has_later_parent),
+        delete(run_links).where(link.parent.in_(gone) | link.child.in_(gone), has_no_parent, has_no_child),
     ]
 
 

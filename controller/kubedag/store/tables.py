@@ -108,7 +108,7 @@ runs = Table(
     Index("runs_by_workspace", "workspace_until"),
 )
 
-# A task of `parent` triggered `child`. The row stays until both have gone, so that either can name the other.
+# A task of `parent` triggered `child`. The row stays while either of them names the other.
 run_links = Table(
     "run_links",
     metadata,
