@@ -123,6 +123,8 @@ class ScriptedProvider:
         self._tls.load_cert_chain(folder / "crt", folder / "key")
         self.claims, self.metadata, self.tokens, self.userinfo = {}, {}, {}, {"sub": "1"}
         self.failure = None  # a body and a status, for the token endpoint
+        self.pages_down = set()  # paths
+        self.on_code = lambda: None
         self.sign = lambda claims: jwt.encode(claims, self.key, "ES256", {"kid": "only"})
         self.asked, self.id_tokens = [], []
         self.rotate()
@@ -147,6 +149,8 @@ class ScriptedProvider:
 
     def _post(self, form, authorization):
         self.asked.append(form)
+        if "code" in form:
+            self.on_code()
         basic = unquote_plus(base64.b64decode(authorization.removeprefix("Basic ")).decode())
         if CLIENT_SECRET not in (form.get("client_secret"), basic.partition(":")[2]):
             return {"error": "invalid_client"}, 401
@@ -161,7 +165,7 @@ class ScriptedProvider:
     def running(provider):
         class Endpoints(Handler):
             def do_GET(self):
-                self.answer(provider._get(self.path))
+                self.answer(provider._get(self.path), 503 if self.path in provider.pages_down else 200)
 
             def do_POST(self):
                 form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))

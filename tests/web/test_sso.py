@@ -7,8 +7,10 @@ import json
 import logging
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -17,12 +19,14 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from sqlalchemy.exc import OperationalError
 
+from kubedag.core.rates import RateLimit
 from kubedag.engine.errors import Unavailable
 from kubedag.kube.config import Config, ConfigError
 from kubedag.resources.oidc import OidcSettings
 from kubedag.store.sessions import MAX_FOR_ONE_USER
 from kubedag.web.sso import sessions
 from tests.e2e.support.environment import free_port
+from tests.e2e.support.waiting import wait_until
 from tests.engine import virtual_time
 from tests.engine.world import World
 
@@ -147,6 +151,23 @@ def test_what_the_id_token_lacks_comes_from_userinfo_if_that_is_about_the_same_u
     assert refusal(tab.sign_in()) == (401, "SignInFailed")
 
 
+def test_an_address_that_only_userinfo_calls_unverified_is_refused(provider, tab):
+    provider.metadata = {"claims_supported": ["email", "email_verified"]}
+    provider.userinfo |= {"email": "ann@example.com", "email_verified": False}
+    assert refusal(tab.sign_in()) == (403, "BadClaims")
+    provider.userinfo["email_verified"] = True
+    assert tab.sign_in().ok
+
+
+@pytest.mark.parametrize("refresh_token", [None, "first"])
+def test_userinfo_is_asked_with_an_access_token_that_lasts_only_a_minute(provider, tab, refresh_token):
+    provider.claims, provider.tokens = {"groups": None}, {"expires_in": 59, "refresh_token": refresh_token}
+    provider.userinfo["groups"] = ["ops"]
+    assert tab.sign_in().ok
+    assert tab.session().json()["groups"] == ["oidc:ops"]
+    assert [each["grant_type"] for each in provider.asked] == ["authorization_code"]
+
+
 def test_a_cookie_counts_only_in_a_request_of_our_own_pages(tab):
     tab.sign_in()
     for headers in (
@@ -172,7 +193,7 @@ def test_a_session_outlasts_a_restart_and_so_does_its_end(site):
     with site.running():
         assert staying.session().ok
         assert refusal(copy.session()) == (401, "SessionEnded")
-    for change in {"secret": "another"}, {"groupsPrefix": "another:"}:
+    for change in {"secret": "another"}, {"groupsPrefix": "another:"}, {"sessionLifetime": "1h"}:
         with site.running(**change):
             assert refusal(staying.session()) == (401, "SessionEnded")
 
@@ -210,17 +231,88 @@ def test_a_session_follows_the_provider_and_outlasts_its_outage(provider, tab, p
     assert refusal(tab.session()) == (401, "SessionEnded")
 
 
-def test_a_sign_in_during_an_outage_of_the_database_does_not_leave_the_controller_unready(tmp_path):
+@pytest.mark.parametrize("page", ["/keys", "/userinfo"])
+def test_a_renewal_that_fails_halfway_keeps_the_new_refresh_token(provider, tab, pass_time, page):
+    provider.claims, provider.tokens = {"groups": None}, {"refresh_token": "first"}
+    tab.sign_in()
+    provider.tokens, provider.pages_down = {"refresh_token": "second"}, {page}
+    for seconds in 3600, 61:
+        pass_time(seconds)
+        assert tab.session().ok
+    assert [each["refresh_token"] for each in provider.asked[1:]] == ["first", "second"]
+
+
+def test_a_provider_that_limits_its_rate_ends_no_session(provider, tab, pass_time):
+    provider.tokens = {"refresh_token": "first"}
+    tab.sign_in()
+    provider.failure = {"error": "too_many_requests"}, 429
+    pass_time(3600)
+    assert tab.session().ok and len(provider.asked) == 2
+
+
+@pytest.mark.parametrize(("granted", "renewed"), [("email", "openid email"), (None, "openid email profile")])
+def test_a_renewal_asks_for_the_scopes_that_were_granted(provider, tab, pass_time, granted, renewed):
+    provider.tokens = {"refresh_token": "first", "scope": granted}
+    tab.sign_in()
+    provider.tokens = {}
+    for _ in range(2):
+        pass_time(3600)
+        tab.session()
+    assert [each["scope"] for each in provider.asked[1:]] == [renewed] * 2
+
+
+def test_sign_ins_that_hang_do_not_save_a_session_that_the_provider_has_ended(provider, site, pass_time, monkeypatch):
+    monkeypatch.setattr("kubedag.web.sso.provider._AT_ONCE", 1)
+    monkeypatch.setattr("kubedag.web.sso.provider._PATIENCE", 60)
+    provider.tokens, answering, tab = {"refresh_token": "first"}, threading.Event(), Tab(site.url)
+    with site.running(), ThreadPoolExecutor() as threads:
+        tab.sign_in()
+        provider.failure, provider.on_code = ({"error": "invalid_grant"}, 400), answering.wait
+        try:
+            threads.submit(Tab(site.url).sign_in)
+            wait_until(lambda: len(provider.asked) == 2, "a stranger's sign-in")
+            assert refusal(tab.send("POST", "/sso/start", {})) == (429, "TooManyRequests")
+            pass_time(3600)
+            assert tab.session().status_code == 401
+        finally:
+            answering.set()
+
+
+def test_a_stranger_cannot_have_megabytes_encoded_for_the_provider(provider, tab):
+    flow, asked = tab.start()
+    answer = {"state": asked["state"], "code": "%" * 1_000_000}
+    assert refusal(tab.send("POST", "/sso/finish", {"flow": flow, "answer": answer})) == (422, "Invalid")
+    assert provider.asked == []
+
+
+def test_a_stranger_cannot_have_the_provider_called_without_end(provider, site, monkeypatch):
+    monkeypatch.setattr("kubedag.web.sso.sign_on.RateLimit", lambda *_, **__: RateLimit(0.001, burst=2.5))
+    provider.failure, tab = ({"error": "invalid_grant"}, 400), Tab(site.url)
+    with site.running():
+        assert [tab.sign_in().status_code for _ in range(4)] == [401, 401, 429, 429]
+    assert len(provider.asked) == 2
+
+
+def test_an_outage_of_the_database_loses_no_renewal_and_does_not_leave_the_controller_unready(tmp_path):
     outage = OperationalError("", None, ConnectionError("down"))
 
     async def main():
         await world.start()
         await asyncio.sleep(1)
         settings = OidcSettings.parse({"issuer": "https://sso", "clientId": "kubedag"}, "hush", "https://dags")
-        grant = sessions.Grant("ann", [], "id-token", 0, None, 0, {})
-        with mock.patch.object(world.store, "_write", side_effect=outage), pytest.raises(Unavailable):
-            await sessions.Sessions(settings, world.engine).start(grant)
+        grant, kept = (
+            sessions.Grant("ann", [], "id-token", 0, "first", 0, {}),
+            sessions.Sessions(settings, world.engine),
+        )
+        cookie = await kept.start(grant)
+        with mock.patch.object(world.store, "_write", side_effect=outage):
+            with pytest.raises(Unavailable):
+                await kept.start(grant)
+            with pytest.raises(Unavailable):
+                await kept.change(cookie, replace(grant, refresh_token="second"))
+            assert (await kept.find(cookie)).refresh_token == "second"
         await asyncio.sleep(5)
+        assert (await sessions.Sessions(settings, world.engine).find(cookie)).refresh_token == "second"
         assert world.engine.stats()["store_ok"]
         await world.engine.close()
 

@@ -39,5 +39,9 @@ class Refusal(Exception):
         self.reason = reason
 
 
+def too_many_sign_ins() -> Refusal:
+    return Refusal(429, "TooManyRequests", "too many sign-ins at once. Try again in a second")
+
+
 def is_same_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

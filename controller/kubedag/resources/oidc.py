@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -62,9 +62,10 @@ class OidcSettings:
             ca=_certificates(given["ca"]),
         )
 
-    @property
-    def claims(self) -> set[str]:
-        return {self.username_claim, self.groups_claim} - {""}
+    def claims(self, supported: Container[str]) -> set[str]:
+        """Those that decide who a user is, at a provider that says that it has `supported`."""
+        is_checked = self.username_claim == "email" and "email_verified" in supported
+        return {self.username_claim, self.groups_claim, "email_verified" if is_checked else ""} - {""}
 
     def user_of(self, claims: Mapping[str, Any]) -> str:
         name = claims.get(self.username_claim)

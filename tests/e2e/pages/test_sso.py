@@ -21,7 +21,8 @@ def provider(tmp_path_factory):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, provider):
     site = Site(tmp_path_factory.mktemp("site"), provider)
-    with provider.running(site.url, token_seconds=2), site.running():
+    scopes = ["email", "profile", "offline_access"]  # this provider does not grant the last, and still renews
+    with provider.running(site.url, token_seconds=2), site.running(scopes=scopes):
         yield site
 
 

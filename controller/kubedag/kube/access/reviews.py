@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from kubedag.core.rates import RateLimit
 from kubedag.kube.access import PROOF_PREFIX, TOKEN_AUDIENCE
 from kubedag.kube.client import CORE, ApiError, Client, api_path
-from kubedag.resources.access import Identity, Refusal, Right
+from kubedag.resources.access import Identity, Refusal, Right, too_many_sign_ins
 from kubedag.resources.values import Json
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Reviews:
         # Anyone can use up the pace with made-up tokens, which must not lock out those who are signed in.
         is_new = key not in self._answers and key not in self._familiar
         if is_new and not self._new_tokens.admits(None, time.monotonic()):
-            raise Refusal(429, "TooManyRequests", "too many sign-ins at once. Try again in a second")
+            raise too_many_sign_ins()
         self._familiar.pop(key, None)
         found = await self._remembered(key, self._lifetimes.token, lambda: self._review_token(token))
         if found is None:

@@ -14,11 +14,12 @@ T = TypeVar("T")
 
 
 class Seal:
-    """It no longer opens once the client secret has changed, or a setting that decides who a user is."""
+    """It no longer opens once the client secret has changed, or a setting that says who a user is or how long."""
 
     def __init__(self, settings: OidcSettings, purpose: str) -> None:
         naming = settings.username_claim, settings.username_prefix, settings.groups_claim, settings.groups_prefix
-        context = orjson.dumps([purpose, settings.origin, settings.issuer, settings.client_id, *naming])
+        client = settings.origin, settings.issuer, settings.client_id
+        context = orjson.dumps([purpose, *client, *naming, settings.session_lifetime])
         key = hmac.digest(settings.client_secret.encode(), context, "sha256")
         self._fernet = Fernet(base64.urlsafe_b64encode(key))
 

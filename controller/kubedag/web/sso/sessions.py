@@ -35,13 +35,14 @@ class Grant:
     refresh_token: str | None = field(repr=False)
     renew_at: float
     first_claims: dict[str, Any]  # those that a renewed ID token must repeat
+    scope: str | None = None  # as granted: a renewal may ask for no more, and Entra ID wants it named
 
     @property
     def is_due(self) -> bool:
         return self.refresh_token is not None and self.renew_at <= time.time()
 
-    def put_off(self, seconds: float, refresh_token: str | None = None) -> Self:
-        return replace(self, renew_at=time.time() + seconds, refresh_token=refresh_token or self.refresh_token)
+    def put_off(self, seconds: float) -> Self:
+        return replace(self, renew_at=time.time() + seconds)
 
     def identity(self) -> Identity:
         id_token = self.id_token if self.id_token_expires_at > time.time() else None
@@ -51,6 +52,7 @@ class Grant:
 class Sessions:
     def __init__(self, settings: OidcSettings, engine: Engine) -> None:
         self._settings, self._engine, self._store = settings, engine, engine.store
+        self._unsaved: dict[str, bytes] = {}  # while the database takes no writes, its refresh token is a spent one
 
     async def start(self, grant: Grant) -> str:
         """Its cookie."""
@@ -60,12 +62,27 @@ class Sessions:
         return cookie
 
     async def find(self, cookie: str) -> Grant | None:
-        sealed = await self._store.read(lambda sql: sessions.find(sql, _hash(cookie), time.time()))
-        return self._seal(cookie).open(Grant, sealed) if sealed else None
+        id = _hash(cookie)
+        unsaved = self._unsaved.get(id)
+        sealed = await self._store.read(lambda sql: sessions.find(sql, id, time.time()))
+        return self._seal(cookie).open(Grant, unsaved or sealed) if sealed else None
 
     async def change(self, cookie: str, grant: Grant) -> None:
-        sealed = self._seal(cookie).close(grant)
-        await self._write(sessions.change(self._store, _hash(cookie), sealed))
+        id = _hash(cookie)
+        is_saving = id in self._unsaved
+        self._unsaved[id] = self._seal(cookie).close(grant)
+        if not is_saving:
+            await self._write(self._save(id))
+
+    async def _save(self, id: str) -> None:
+        """One commit after another, so that an older grant never lands last."""
+        saved = None
+        try:
+            while saved is not self._unsaved[id]:
+                saved = self._unsaved[id]
+                await sessions.change(self._store, id, saved)
+        finally:
+            del self._unsaved[id]
 
     async def end(self, cookie: str) -> None:
         id = _hash(cookie)

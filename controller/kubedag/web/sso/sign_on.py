@@ -3,14 +3,16 @@
 import asyncio
 import importlib
 import logging
-from typing import TYPE_CHECKING, Any
+import time
+from typing import TYPE_CHECKING, Annotated, Any
 from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
+from kubedag.core.rates import RateLimit
 from kubedag.engine.engine import Engine
-from kubedag.resources.access import Identity, Refusal, is_same_secret
+from kubedag.resources.access import Identity, Refusal, is_same_secret, too_many_sign_ins
 from kubedag.resources.oidc import OidcSettings
 from kubedag.web.bodies import Body
 from kubedag.web.guard import check_own_page
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FLOW_SECONDS = 1800
-_RETRY_SECONDS = 60
 
 
 class Start(Body):
@@ -34,7 +35,7 @@ class Start(Body):
 class Finish(Body):
     flow: str = Field(max_length=2000)
     """As the start gave it."""
-    answer: dict[str, str]
+    answer: dict[str, Annotated[str, Field(max_length=8192)]] = Field(max_length=50)
     """The query with which the provider sent the browser back."""
 
 
@@ -43,6 +44,7 @@ class SignOn:
         self._settings = settings
         self._sessions = Sessions(settings, engine)
         self._flows = Seal(settings, "flow")
+        self._codes = RateLimit(20, burst=200)  # anyone can make one up, and each costs a call to the provider
         self._loaded: Provider | None = None
         self._renewals: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         is_secure = settings.origin.startswith("https:")
@@ -82,6 +84,8 @@ class SignOn:
         if "code" not in answer:
             why = answer.get("error_description") or answer.get("error", "it sent no code")
             raise Refusal(401, "SignInFailed", f"the provider did not sign you in: {why:.300}")
+        if not self._codes.admits(None, time.monotonic()):
+            raise too_many_sign_ins()
         grant = await (await self._provider()).redeem(flow, answer["code"])
         await self._end_session(request)
         response.set_cookie(self._cookie, await self._sessions.start(grant), **self._cookie_rules)
@@ -104,11 +108,9 @@ class SignOn:
             try:
                 grant = await (await self._provider()).renew(grant)
             except Refusal as refusal:
-                if refusal.status in (401, 403):
-                    log.info("a session was not renewed", extra={"user": grant.user, "error": str(refusal)})
-                    await self._sessions.end(cookie)
-                    return None
-                grant = grant.put_off(_RETRY_SECONDS)
+                log.info("a session was not renewed", extra={"user": grant.user, "error": str(refusal)})
+                await self._sessions.end(cookie)
+                return None
             await self._sessions.change(cookie, grant)
             return grant
 
