@@ -62,3 +62,24 @@ def test_a_pool_names_the_tasks_that_wait_and_frees_a_slot_with_no_announcement(
     page.goto(dev.url + address)
     assert page.url.startswith(url)
     expect(panel(page).get_by_role("heading", level=2)).to_have_text("each [1]")
+
+
+def test_long_names_and_their_buttons_fit_on_a_phone(page, dev):
+    def fits(locator):
+        box = locator.bounding_box()
+        return box["x"] + box["width"] <= 390 and box["height"] < 100
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    name = "warehouse-connections-for-the-nightly-finance-reconciliation"
+    key, about = name.replace("-", "_"), "For the nightly reconciliation. Ask before you change it."
+    dev.api(f"pools/{name}", {"slots": 1, "description": about}, "PUT")
+    dev.api("entries/connections", {"entries": {key: {"value": "postgresql://db", "description": about}}}, "PATCH")
+    dev.api("entries/variables", {"entries": {key: {"value": "v" * 200}}}, "PATCH")
+    for path, each in ("pools", name), ("connections", key), ("variables", key):
+        page.goto(f"{dev.url}/{path}")
+        assert fits(page.get_by_text(each, exact=True)) and fits(button(page, f"Delete {each}")), path
+
+    asset = f"s3://shop/{key}/year=2027/part.parquet"
+    page.goto(dev.save(dag("long", bash("a", "true"), assets=["short", asset])))
+    button(page, "Update asset").click()
+    assert fits(page.get_by_role("dialog").get_by_text(asset))

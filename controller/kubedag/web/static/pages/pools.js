@@ -68,8 +68,8 @@ function row(namespace, api, pool, allowed) {
     "tr",
     { key: pool.name },
     h("td.key.mono", pool.name),
-    h("td.tight", h("div.progress", use, `${number(pool.used)} of ${number(pool.slots)}`)),
-    h("td.prose", waiting(namespace, pool)),
+    h("td.tight", { "data-label": "In use" }, h("div.progress", use, `${number(pool.used)} of ${number(pool.slots)}`)),
+    h("td.prose", { "data-label": "Waiting" }, waiting(namespace, pool)),
     h("td.muted.prose", pool.description),
     h(
       "td.tight",
