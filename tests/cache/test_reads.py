@@ -166,17 +166,20 @@ async def test_a_hit_brings_back_outputs_and_inputs_count_by_content(project):
     assert "its input from make changed" in run.notes["copy"]
 
 
-async def test_a_key_that_only_some_runs_have_counts_where_it_was_absent(project):
+async def test_a_run_that_no_asset_started_has_an_empty_list_of_them_and_a_result_of_its_own(project):
     sources = {
+        "required": "def main(triggering_assets):\n    return triggering_assets",
         "named": "def main(triggering_assets=None):\n    return triggering_assets",
         "rest": "def main(**context):\n    return context.get('triggering_assets')",
         "whole": "def main(context):\n    return context.get('triggering_assets')",
     }
     project.apply(*(python(name, source) for name, source in sources.items()), assets=["orders"])
     project.apply({"id": "make", "empty": {}, "outlets": ["orders"]}, name="maker")
-    await project.run()
+    by_hand = await project.run()
+    assert [by_hand[name] for name in sources] == [[]] * 4
+    assert (await project.run()).hits == set(sources)
     by_assets = await project.ended((await project.run("maker")).id + 1)
-    assert [by_assets[name] for name in sources] == [["orders"]] * 3
+    assert [by_assets[name] for name in sources] == [["orders"]] * 4
 
 
 async def test_a_result_is_not_kept_under_a_secret_or_a_key_that_came_while_it_ran(project, tmp_path):

@@ -99,3 +99,11 @@ async def test_a_function_can_still_be_named_and_called_later(renderer):
 async def test_a_sequence_that_was_not_read_is_not_written_as_text(renderer):
     with pytest.raises(TemplateError, match=r"\| list"):
         await render(renderer, "{{ params.sizes | map('string') }}")
+
+
+async def test_tojson_writes_dates_as_an_xcom_does(renderer):
+    value = "[{'at': logical_date}, {logical_date.date(): (macros.timedelta(minutes=1), logical_date.time())}]"
+    expected = '[{"at": "2024-03-01T00:00:00+09:00"}, {"2024-03-01": [60.0, "00:00:00"]}]'
+    assert await render(renderer, f"{{{{ {value} | tojson }}}}") == expected
+    with pytest.raises(TemplateError, match="regoin"):
+        await render(renderer, "{{ [params.regoin] | tojson }}")

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 # Keys of the JSON that are names as they are, if it has them.
 _AIRFLOW_FACTS = ("params", "conf", "dag_id", "task_id", "run_id", "try_number", "map_index")
-_OCCASIONAL_FACTS = ("item", "triggering_assets", "state", "reason", "exception", "log_tail")
+_OCCASIONAL_FACTS = ("item", "state", "reason", "exception", "log_tail")
 _OWN_FACTS = (
     *("namespace", "run_name", "run_type", "log_url", "max_tries"),
     *("owner", "tags", "schedule", "timezone", "upstream"),
 )
-_FACTS = (*_AIRFLOW_FACTS, *_OCCASIONAL_FACTS, *_OWN_FACTS)
+_FACTS = (*_AIRFLOW_FACTS, *_OCCASIONAL_FACTS, "triggering_assets", *_OWN_FACTS)
 # Names that a function is as likely to use for an option of its own.
 EVERYDAY_NAMES = frozenset({*_OWN_FACTS, "run_started_at", "task_started_at", "test_mode"})
 _DEFAULTS = {"timezone": "UTC", "map_index": -1, "retries": 0, "last_reason": ""}
@@ -46,6 +46,7 @@ class RunContext:
     def __init__(self, facts: Mapping[str, Any], client: Client, own: Mapping[str, Callable[[], Any]]) -> None:
         self.facts, self._client = facts, client
         self._values: dict[str, Any] = {"params": {}, "conf": {}, "map_index": -1, "test_mode": False}
+        self._values["triggering_assets"] = []
         self._values |= {name: facts[name] for name in _FACTS if name in facts}
         self._builders: dict[str, Callable[[], Any]] = {
             "dag": self._dag,

@@ -14,6 +14,7 @@ from kubedag.protocol.record import Record
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.script import Script
 from kubedag.templates.strict import Missing, Unknown, guard, printable, unprintable_if_lazy
+from kubedag.templates.values import dumps_with_dates
 
 MAPPING_METHODS = frozenset(name for name in dir(dict) if not name.startswith("_"))
 _SHELL_HASH = re.compile(r"(?<=\$\{)#|(?<=\{)#(?=\})")
@@ -29,6 +30,7 @@ class Dialect(ImmutableSandboxedEnvironment):
         super().__init__(undefined=Missing, extensions=["jinja2.ext.do"], optimized=False, finalize=unfolded)
         self.filters.update({name: _date_filter(name) for name in DATE_FORMATS}, raw=_raw)
         self.filters.update({name: unprintable_if_lazy(self.filters[name]) for name in _LAZY_FILTERS})
+        self.policies["json.dumps_function"] = dumps_with_dates
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return not isinstance(value, ModuleType) and super().is_safe_attribute(obj, attr, value)

@@ -1,13 +1,14 @@
-"""Turns the value of a lone `{{ expression }}` into JSON, so that it keeps its type."""
+"""Turns values into JSON: that of a lone `{{ expression }}`, so that it keeps its type, and those of `tojson`."""
 
 import json
 import math
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
-from datetime import date
+from datetime import date, time, timedelta
 from typing import Any
 
 from jinja2 import Undefined
 
+from kubedag.agent import xcom
 from kubedag.templates.protocol import TemplateError
 from kubedag.templates.strict import printable
 
@@ -20,6 +21,24 @@ def as_typed(value: Any) -> str:
 def as_json(value: Any) -> str:
     """For a field that needs JSON, such as `forEach`."""
     return _dump(value, _date_or_list)
+
+
+def dumps_with_dates(value: Any, **options: Any) -> str:
+    """For `tojson`. Dates, times and spans are written as in a function's XCom, also where they are keys."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, Undefined):
+            value._fail_with_undefined_error()
+        if isinstance(value, date | time | timedelta):
+            return json.loads(xcom.encode("", value))
+        if isinstance(value, dict):
+            converted = {convert(key): convert(item) for key, item in value.items()}
+            if len(converted) < len(value):
+                raise TemplateError("a mapping has two keys that JSON would write alike")
+            return converted
+        return [convert(item) for item in value] if isinstance(value, list | tuple) else value
+
+    return json.dumps(convert(value), **options)
 
 
 def _dump(value: Any, convert_other: Callable[[Any], Any]) -> str:
