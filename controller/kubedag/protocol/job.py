@@ -37,7 +37,7 @@ class Context(TypedDict, total=False):
     run_id: str
     run_name: str
     run_type: str
-    run_state: str  # once it has ended
+    run_state: str  # once it has ended, and for a hook while it is queued
     conf: Json
     logical_date: str
     data_interval_start: str

@@ -5,7 +5,7 @@ from functools import lru_cache
 import orjson
 
 from kubedag.core.retries import spent_by_key
-from kubedag.core.states import ENDED
+from kubedag.core.states import ENDED, RunState
 from kubedag.engine.state.records import Run, TaskInstance
 from kubedag.engine.state.times import iso_time
 from kubedag.engine.state.versions import Version
@@ -55,7 +55,7 @@ def context_of(task: TaskInstance, now: float, base_url: str) -> Json:
         context["width"] = whole.width
     if spec.description:
         context["description"] = spec.description
-    if run.state in ENDED:
+    if run.state in ENDED or (task.hook and run.state == RunState.QUEUED):
         context["run_state"] = run.state.value
     for key, value in _definition(run.pinned, context["task_id"]).items():
         if value:
