@@ -137,3 +137,21 @@ async def test_a_question_that_cannot_be_kept_fails_its_task(world, form):
 async def test_a_hook_that_asks_fails_since_nobody_could_answer_it(world):
     run = await world.run({"id": "a", "bash": "ok"}, onSuccess={"airflow": asking()["airflow"]})
     assert world.task_row(run, ":onSuccess:1").reason == "BadQuestion"
+
+
+@scenario
+async def test_the_name_of_a_mapped_task_alone_is_refused_with_the_names_of_its_items(world):
+    run = await start(world, asking(forEach=[1, 2]))
+    with pytest.raises(Conflict, match=r"asks for each of its items. Name one of these: ask\[0\], ask\[1\]"):
+        await world.engine.signal(run, "ask", "ann", "eu")
+
+
+@scenario
+async def test_an_early_signal_of_the_same_name_leaves_a_question_open_and_keeps_its_own_data(world):
+    world.apply(asking(), {"id": "gate", "upstream": ["ask"], "wait": {"signal": "ask"}})
+    run = await world.trigger()
+    await world.engine.signal(run, "ask", "ann", "early")
+    await asyncio.sleep(20)
+    await world.engine.signal(run, "ask", "bob", "eu")
+    await world.idle()
+    assert (last_answer(world)["chosen_options"], world.xcom(run, "gate")) == (["eu"], "early")

@@ -29,7 +29,7 @@ async def test_a_wait_outlasts_a_restart_and_a_month_and_gives_the_data(world):
     await world.restart()
     await asyncio.sleep(30 * 86400)
     assert (waiting(world), world.states(run)["ship"]) == ([("ask", "go")], "none")
-    assert await world.engine.signal(run, "go", "ann", {"version": 7}) is False
+    assert not (await world.engine.signal(run, "go", "ann", {"version": 7})).is_early
     await world.restart()
     await world.idle()
     assert (world.xcom(run, "ask"), world.xcom(run, "ask", "signalled_by")) == ({"version": 7}, "ann")
@@ -40,7 +40,7 @@ async def test_a_wait_outlasts_a_restart_and_a_month_and_gives_the_data(world):
 @scenario
 async def test_an_early_signal_is_kept_and_passes_no_upstream(world, script, ending):
     run = await start(world, task("build", script), ASK, SHIP, after=1)
-    assert await world.engine.signal(run, "go", "ann") is True
+    assert (await world.engine.signal(run, "go", "ann")).is_early
     await world.restart(after=2)
     await asyncio.sleep(2)
     assert world.states(run)["ask"] == "none"
@@ -69,7 +69,7 @@ async def test_of_two_answers_at_once_one_stands(world):
     run = await start(world)
     sends = world.engine.signal(run, "go", "ann", reject=True), world.engine.signal(run, "go", "bob")
     first, second = await asyncio.gather(*sends, return_exceptions=True)
-    assert (first, str(second).partition(".")[0]) == (False, 'ann has already rejected "go"')
+    assert (first.is_early, str(second).partition(".")[0]) == (False, 'ann has already rejected "go"')
     await world.idle()
     await world.engine.signal(run, "go", "ann", reject=True)
     assert world.states(run)["ask"] == "failed"

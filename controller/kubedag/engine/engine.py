@@ -9,6 +9,7 @@ from kubedag.core.trial import Trial
 from kubedag.engine.commands.asset_updates import Update
 from kubedag.engine.commands.backfills import Action
 from kubedag.engine.commands.previews import Preview
+from kubedag.engine.commands.signals import Receipt
 from kubedag.engine.ports.observer import Mirror, Observer, RunView
 from kubedag.engine.ports.runtime import Runtime
 from kubedag.engine.runs.creation import RunRequest
@@ -285,8 +286,7 @@ class Engine:
             return await self.parts.repairs.mark_task(run_id, task_id, state, map_index, only_failed, force, dry_run)
         return await self.parts.repairs.mark_run(run_id, state, force, dry_run)
 
-    async def signal(self, run_id: int, name: str, sender: str, data: object = None, reject: bool = False) -> bool:
-        """Whether it has come early."""
+    async def signal(self, run_id: int, name: str, sender: str, data: object = None, reject: bool = False) -> Receipt:
         await self.parts.requests.until_writable()
         return await self.parts.signals.send(run_id, name, sender, data, reject)
 

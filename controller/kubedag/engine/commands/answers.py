@@ -7,16 +7,20 @@ from kubedag.engine.state.questions import Form
 from kubedag.resources.hints import closest, did_you_mean
 from kubedag.resources.values import Json
 
-_OPTIONS, _PARAMS = "chosen_options", "params_input"  # as in Airflow's API
+OPTIONS, _PARAMS = "chosen_options", "params_input"  # as in Airflow's API
 _APPROVAL = ["Approve", "Reject"]
 
 
 def answer_to(form: Form, data: object, is_rejection: bool) -> Json:
     """`data` has those two keys, or is only the options. Raises Conflict."""
-    given = data if isinstance(data, dict) else {_OPTIONS: data}
-    if given.keys() - {_OPTIONS, _PARAMS}:
-        raise _wrong(f'the data takes only "{_OPTIONS}" and "{_PARAMS}". Put params under the second')
-    return {_OPTIONS: _options(form, given.get(_OPTIONS), is_rejection), _PARAMS: _params(form, given.get(_PARAMS))}
+    given = data if isinstance(data, dict) else {OPTIONS: data}
+    if given.keys() - {OPTIONS, _PARAMS}:
+        raise _wrong(f'the data takes only "{OPTIONS}" and "{_PARAMS}". Put params under the second')
+    return {OPTIONS: _options(form, given.get(OPTIONS), is_rejection), _PARAMS: _params(form, given.get(_PARAMS))}
+
+
+def rejects(form: Form, answer: Json) -> bool:
+    return form.options == _APPROVAL and answer[OPTIONS] == _APPROVAL[1:]
 
 
 def _options(form: Form, given: object, is_rejection: bool) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from kubedag.core.signals import asker_of, may_become, why_not_a_name
 from kubedag.core.states import ENDED, FINISHED, TaskState
-from kubedag.engine.commands.answers import answer_to
+from kubedag.engine.commands.answers import OPTIONS, answer_to, rejects
 from kubedag.engine.errors import Conflict, NotFound
 from kubedag.engine.runs.creation import as_stored
 from kubedag.engine.state.check_time import CheckTime
@@ -21,6 +21,14 @@ from kubedag.store.journal import Journal
 
 MAX_DATA = 64 << 10
 MAX_SIGNALS = 10_000  # of one run
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    is_new: bool
+    is_early: bool  # no task had come to wait for it yet
+    is_rejection: bool
+    options: list[str] = field(default_factory=list)  # those of a question that it chose, if it is new
 
 
 @dataclass(eq=False, repr=False)
@@ -43,34 +51,37 @@ class Signals:
         users = task.question.form.users if task.question and self.knows_users else ()
         return not users or sender in users
 
-    async def send(self, run_id: int, name: str, sender: str, data: object, is_rejection: bool) -> bool:
-        """Whether no task had come to wait for it yet. The first answer stands, and may be repeated."""
+    async def send(self, run_id: int, name: str, sender: str, data: object, is_rejection: bool) -> Receipt:
+        """The first answer stands, and may be repeated."""
         answer = {"is_rejection": is_rejection, "data": _encoded(data)}
         if why := why_not_a_name(name):
             raise Conflict("InvalidSpec", why)
         async with self._turn:  # two that answer at once must not both find no answer
-            if first := await self.reader.ask(signals.find, run_id, name):
+            first = await self.reader.ask(signals.find, run_id, name)
+            if first and not self._asker(run_id, name):  # one that came before a question was meant for a wait
                 if (first.is_rejection, first.data) != (is_rejection, answer["data"]):
                     how = "rejected" if first.is_rejection else "answered"
                     fix = "To ask again, clear the task once it has ended"
                     raise Conflict("AlreadyAnswered", f'{first.sender} has already {how} "{name}". {fix}')
-                return self._is_early(self.registry.runs.get(run_id), name)
-            if await self.reader.ask(signals.count, run_id) >= MAX_SIGNALS:
+                return Receipt(False, self._is_early(self.registry.runs.get(run_id), name), is_rejection)
+            if not first and await self.reader.ask(signals.count, run_id) >= MAX_SIGNALS:
                 raise Conflict("TooManySignals", f"a run keeps at most {MAX_SIGNALS:,} signals")
             if asker := self._asker(run_id, name):
-                self._answer(asker, sender, data, is_rejection)
-            run = asker.parent if asker else self._run_that_takes(run_id, name)
-            is_early = self._is_early(run, name)
-            self.journal.put(tables.signals, {"run": run_id, "name": name, "sender": sender} | answer)
-            self.wakeups.wake(Topic(run.namespace, run=run.name), name)
+                run, receipt = asker.parent, self._answer(asker, sender, data, is_rejection)
+            else:
+                run = self._run_that_takes(run_id, name)
+                receipt = Receipt(True, self._is_early(run, name), is_rejection)
+            if not first:
+                self.journal.put(tables.signals, {"run": run_id, "name": name, "sender": sender} | answer)
+                self.wakeups.wake(Topic(run.namespace, run=run.name), name)
         await self.journal.committed()
-        return is_early
+        return receipt
 
     def _asker(self, run_id: int, name: str) -> TaskInstance | None:
         tasks = run.instances() if (run := self.registry.runs.get(run_id)) else ()
         return next((it for it in tasks if it.signal == name and it.question and it.state == TaskState.DEFERRED), None)
 
-    def _answer(self, task: TaskInstance, sender: str, data: object, is_rejection: bool) -> None:
+    def _answer(self, task: TaskInstance, sender: str, data: object, is_rejection: bool) -> Receipt:
         assert task.question
         form, namespace = task.question.form, task.parent.namespace
         if not self.takes_answer_from(task, sender):
@@ -80,6 +91,7 @@ class Signals:
         with self.check_time.charging(namespace):
             answer = answer_to(form, data, is_rejection)
         self.transitions.end_question(task, json.dumps(answer | {"sender": sender, "at": self.transitions.now()}))
+        return Receipt(True, False, rejects(form, answer), answer[OPTIONS])
 
     def _run_that_takes(self, run_id: int, name: str) -> Run:
         run = self.registry.runs.get(run_id)
@@ -90,6 +102,9 @@ class Signals:
         takers = [task_id for task_id, written in run.pinned.spec.signals.items() if may_become(written, name)]
         if not takers and asker_of(name) in run.pinned.spec.askers:
             asking = sorted(it.signal for it in run.instances() if it.signal and it.state == TaskState.DEFERRED)
+            if items := [each for each in asking if each.startswith(f"{name}[")]:
+                fix = f"Name one of these: {', '.join(items):.300}"
+                raise Conflict("NotAwaited", f"task {name} asks for each of its items. {fix}")
             known = f". These wait: {', '.join(asking):.300}" if asking else ""
             raise Conflict("NotAwaited", f"task {name} has not asked anything yet, or waits no longer{known}")
         if not takers:

@@ -14,6 +14,7 @@ from kubedag.web.routes.audit import record
 router = APIRouter()
 
 _LISTED = 500
+_AUDITED_OPTIONS, _AUDITED_LENGTH = 20, 100
 
 
 @router.get(NAMESPACE + "/waiting")
@@ -50,14 +51,16 @@ async def send_signal(
 ) -> Signalled:
     """The first answer stands. The same one may be sent again."""
     found = await context.run_of(await context.dag(namespace, dag, "create", "dags/signal"), run)
-    is_early = await context.engine.signal(found.id, body.name, context.who.user, body.data, body.reject)
-    record(
-        context,
-        "reject" if body.reject else "signal",
-        namespace,
-        dag=found.dag,
-        run_number=found.id,
-        run=found.name,
-        signal=body.name,
-    )
-    return Signalled(run=found.name, signal=body.name, is_early=is_early)
+    receipt = await context.engine.signal(found.id, body.name, context.who.user, body.data, body.reject)
+    if receipt.is_new:
+        record(
+            context,
+            "reject" if receipt.is_rejection else "signal",
+            namespace,
+            dag=found.dag,
+            run_number=found.id,
+            run=found.name,
+            signal=body.name,
+            options=[each[:_AUDITED_LENGTH] for each in receipt.options[:_AUDITED_OPTIONS]] or None,
+        )
+    return Signalled(run=found.name, signal=body.name, is_early=receipt.is_early)

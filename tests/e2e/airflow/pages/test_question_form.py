@@ -50,3 +50,7 @@ def test_options_and_params_are_a_form_and_a_wrong_answer_leaves_it_waiting(page
     (xcom,) = dev.api(f"dags/asking/runs/{run}/tasks/where/xcoms")["xcoms"]
     params = f'{{"days":30,"code":"ab","note":"plain text","big":{2**60 + 1}}}'
     assert xcom["text"].startswith(f'{{"chosen_options":["서울","jp"],"params_input":{params}')
+    audited = [(each["action"], each["details"].get("options")) for each in dev.api("audit")["actions"][:3]]
+    assert audited == [("reject", ["Reject"]), ("signal", ["서울", "jp"]), ("signal", ["jp"])]
+    page.goto(f"{dev.url}/dags/default/asking/runs/{run}")
+    expect(page.get_by_role("list", name="Actions")).to_contain_text("answered sure with Reject")

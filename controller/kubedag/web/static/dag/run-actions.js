@@ -7,13 +7,15 @@ import { time } from "../lib/time.js";
 
 const SHOWN = 20;
 const named = ({ task, map_index: index }) => (task ? `${task}${index >= 0 ? ` [${index}]` : ""}` : "the run");
+const answered = (verb, { signal, options }) =>
+  options ? `answered ${signal} with ${options.join(", ")}` : `${verb} ${signal}`;
 const WORDS = {
   trigger: () => "triggered the run",
   cancel: () => "stopped the run",
   clear: ({ named: tasks }) => `cleared ${tasks?.join(", ") ?? "the run"}`,
   mark: (details) => `marked ${named(details)} as ${details.state}`,
-  signal: ({ signal }) => `sent ${signal}`,
-  reject: ({ signal }) => `rejected ${signal}`,
+  signal: (details) => answered("sent", details),
+  reject: (details) => answered("rejected", details),
 };
 
 export function runActions(run) {
