@@ -178,6 +178,15 @@ spec:
                   type: array
                 maxItems: 256
                 type: array
+              assetUris:
+                description: By an asset's name, its URI. An update from outside may give either, and a task's outlet only
+                  the name.
+                maxProperties: 256
+                type: object
+                additionalProperties:
+                  maxLength: 250
+                  minLength: 1
+                  type: string
               maxActiveRuns:
                 description: How many runs may be in progress at once. 16 by default.
                 maximum: 100000

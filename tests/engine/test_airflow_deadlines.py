@@ -127,3 +127,22 @@ async def test_an_alert_does_not_keep_a_failed_runs_workspace_for_longer(world, 
     await world.run(task("a", "fail=1"), workspace={"size": "1Gi", "keep": keep}, **QUEUED)
     await asyncio.sleep(max(keep, 100) + 20)
     assert (len(alerts(world)), world.cluster.workspaces) == (1, set())
+
+
+@scenario
+async def test_a_failed_history_is_opened_a_few_runs_at_a_time_and_holds_up_no_other_dag(world, monkeypatch):
+    def moment(offset):
+        return {"at": datetime.fromtimestamp(round(now()) + offset, UTC).isoformat()}
+
+    world.apply(task("a", "fail=1"), **late(moment(1000)))
+    world.apply(task("a", "fail=1"), name="other", **late(moment(1000)))
+    for name in ["d"] * 40 + ["other"]:
+        await world.trigger(name)
+        await asyncio.sleep(10)
+    registry, opened = world.engine.parts.registry, []
+    add_run = registry.add_run
+    monkeypatch.setattr(registry, "add_run", lambda run: (add_run(run), opened.append((run.dag, len(registry.runs)))))
+    await asyncio.sleep(2000)
+    assert len({pod.run.id for pod in alerts(world)}) == len(alerts(world)) == 41
+    assert max(count for _, count in opened) <= 9
+    assert "other" in [dag for dag, _ in opened[:9]]

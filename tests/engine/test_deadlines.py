@@ -5,6 +5,8 @@ import hashlib
 
 import pytest
 
+from kubedag.protocol.client import Client
+from kubedag.protocol.context import RunContext
 from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
 from tests.engine.conftest import scenario
 from tests.engine.virtual_time import now
@@ -141,3 +143,21 @@ async def test_a_dags_last_success_outlasts_a_restart_and_a_failure(world):
     await world.run(task("a", "fail=9"))
     await world.restart()
     assert world.engine.last_successes() == [(NS, "d", world.run_row(good).ended_at)]
+
+
+@scenario
+async def test_the_hook_of_a_queued_run_is_told_that_it_is_queued(world):
+    world.apply(task("a", "sleep=300"), maxActiveRuns=1, **LATE)
+    first, second = await world.trigger(), await world.trigger()
+    await world.idle()
+    told = {pod.run.id: RunContext(pod.job["context"], Client(), {}).get("dag_run").state for pod in ran(world)}
+    assert told == {first: "running", second: "queued"}
+
+
+@scenario
+async def test_why_promises_no_start_while_the_dag_is_full(world):
+    world.apply(task("a", "sleep=100000"), schedule="@daily", maxActiveRuns=1)
+    await world.trigger()
+    await asyncio.sleep(10)
+    line = world.engine.explain(NS, "d")[0]
+    assert " is due in " in line and "but the Dag has reached maxActiveRuns" in line

@@ -160,3 +160,19 @@ def test_a_repositorys_address_may_hold_no_password_or_token(git, is_refused):
     for problems in problems_of(dag(code={"git": git})), parse_spec(DagSourceSpec, {"git": git})[1]:
         assert [each.path[-2:] for each in problems] == [("git", "url")] * is_refused
         assert "hunter2" not in repr(problems)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "sound"),
+    [
+        ({"deadline": "08:00"}, {"onLate": {"bash": "true"}}),
+        ({"onLate": 3}, {"deadline": "1h"}),
+        ({"assets": "a"}, {"assetSets": [["a"]]}),
+        ({"timetable": "triger"}, {"schedule": "@daily", "dataInterval": "1h"}),
+        ({"history": {"runs": "many"}}, {"maxConsecutiveFailedRuns": 10_000}),
+        ({"params": [1]}, {"schedule": "@daily", "paramsSchema": {"type": "object", "required": ["a"]}}),
+    ],
+)
+def test_a_wrong_field_is_not_also_reported_as_missing(wrong, sound):
+    problems = problems_of({"spec": {"tasks": [task("a")], **wrong, **sound}})
+    assert [problem.path[1] for problem in problems] == list(wrong)

@@ -96,6 +96,19 @@ def test_an_asset_is_updated_by_hand_and_by_a_webhook(dev, cli):
     assert "nothing was done" in cli("update-asset", asset, "--key", "1").out
     assert f'Did you mean "{asset}"' in cli("update-asset", "s3://shop/order", code=2).err
     assert [each["action"] for each in cli("audit", "-o", "json").items[:2]] == ["update asset"] * 2
+    cli("update-asset", asset)
+    assert loaded(3) == "loading everything\n"
+
+
+def test_an_update_says_what_a_pause_does_and_is_in_the_audit_of_the_dags_that_wait_for_it(dev, cli):
+    named = {"assets": ["환율"], "assetUris": {"환율": "s3://rates"}, "rules": "airflow"}
+    dev.write(dag({"id": "a", "empty": {}}, name="resting", paused=True, **named))
+    dev.write(dag({"id": "a", "empty": {}}, name="awake", assets=["s3://rates", "unrelated"]))
+    paused = "It starts no run of resting (paused), whose next run gets it too.\n"
+    assert cli("update-asset", "환율").out == f'Updated "환율". {paused}'
+    assert cli("update-asset", "s3://rates").out == f'Updated "s3://rates" for awake. {paused}'
+    cli("update-asset", "unrelated")
+    assert [each["details"]["asset"] for each in cli("audit", "resting", "-o", "json").items] == ["s3://rates", "환율"]
 
 
 def test_a_cached_function_runs_again_for_other_events(dev, cli):

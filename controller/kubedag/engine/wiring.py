@@ -12,6 +12,7 @@ from kubedag.engine.attempts.log_archive import LogArchive
 from kubedag.engine.attempts.logs import LogStore
 from kubedag.engine.attempts.lookahead import Lookahead
 from kubedag.engine.attempts.lookups import Lookups
+from kubedag.engine.commands.asset_room import AssetRoom
 from kubedag.engine.commands.asset_updates import AssetUpdates
 from kubedag.engine.commands.audit import Audit
 from kubedag.engine.commands.backfills import Backfills
@@ -234,10 +235,10 @@ class Parts:
         self.backfills = Backfills(
             journal, reader, registry, publisher, wakeups, runs, timers, background, factory, admission, repairs
         )
-        self.late_runs = LateRuns(reader, runs, dirty, timers, background, airflow_deadlines, repairs)
+        self.late_runs = LateRuns(reader, registry, load, runs, dirty, timers, background, airflow_deadlines, repairs)
         self.audit = Audit(journal, now)
         self.signals = Signals(journal, reader, registry, wakeups, tasks, check_time, settings.knows_users)
-        self.asset_updates = AssetUpdates(journal, reader, registry, outlets)
+        self.asset_updates = AssetUpdates(reader, registry, outlets, AssetRoom(journal, reader, registry))
         self.syncs = Syncs(reader, registry, runs, timers, factory, catalog)
         self.explanations = Explanations(registry, slots, load, budget, now)
         self.tenants = Tenants(journal, registry, timers, runs, tasks, halting, catalog, code)

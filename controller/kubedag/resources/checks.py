@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from kubedag.resources.addresses import credentials_in
@@ -26,6 +26,17 @@ from kubedag.resources.values import Json, Model, parse_moment
 SPEC: FieldPath = ("spec",)
 _MAX_INHERITED = 1_000_000
 _FOR_THE_DAG_TO_GIVE = ('no task "', "has no image", "has no kind")  # by its own tasks, or by its defaults
+# A wrong field is left out of what is checked further, so the fields that need it would be blamed too.
+_CHECKED_AGAINST: dict[str | int, tuple[str, ...]] = {
+    "assetSets": ("assets",),
+    "assetUris": ("assets",),
+    "dataInterval": ("schedule", "timetable"),
+    "deadline": ("onLate",),
+    "endDate": ("timezone",),
+    "maxConsecutiveFailedRuns": ("history",),
+    "onLate": ("deadline",),
+    "params": ("params",),
+}
 
 
 def parse_spec(model: type[M], raw: object, context: str | None = None) -> tuple[M | None, list[Problem]]:
@@ -69,7 +80,9 @@ def examine_dag(
     except TooLarge as error:
         return None, [*problems, Problem(("spec", "tasks"), str(error), "TooLarge")]
     partial.update(entry.at for entry in spec.outline.task_entries if entry.written.uses)
-    found = [*_check_dag_fields(spec), *islice(check_uses(spec, linked, group_names), MAX_PROBLEMS)]
+    lost = {field for problem in problems for field in problem.path[1:2]}
+    found = [each for each in _check_dag_fields(spec) if lost.isdisjoint(_CHECKED_AGAINST.get(each.path[1], ()))]
+    found += islice(check_uses(spec, linked, group_names), MAX_PROBLEMS)
     found += [*check_tasks(spec, partial), *check_graph(spec, partial), *check_cache(spec)]
     return spec, (problems + _as_written(list(dict.fromkeys(found)), raw))[:MAX_PROBLEMS]
 
@@ -131,8 +144,9 @@ def _check_dag_fields(spec: DagSpec) -> Iterator[Problem]:
         yield Problem(
             ("spec", "dataInterval"), "needs a schedule that repeats, and timetable: trigger", "InvalidSchedule"
         )
-    if unknown := sorted({name for names in spec.asset_sets for name in names} - set(spec.assets)):
-        yield Problem(("spec", "assetSets"), f'names "{unknown[0]}", which `assets` does not list. Add it there')
+    for field, names in ("assetSets", chain(*spec.asset_sets)), ("assetUris", spec.asset_uris):
+        if unknown := sorted(set(names) - set(spec.assets)):
+            yield Problem(("spec", field), f'names "{unknown[0]}", which `assets` does not list. Add it there')
     if spec.start_date and spec.start_days_ago is not None:
         yield Problem(("spec", "startDaysAgo"), "give either startDate or startDaysAgo", "InvalidDates")
     if spec.start_date and spec.end_date:

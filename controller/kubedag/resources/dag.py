@@ -118,6 +118,8 @@ class DagSpec(Model):
     """With `any`, one updated asset is enough."""
     asset_sets: list[Annotated[list[Id], Field(min_length=1, max_length=256)]] = Field([], max_length=256)
     """In place of assetsRule: sets of those assets. A run starts once all of any one set have been updated."""
+    asset_uris: dict[str, Id] = Field({}, max_length=256)
+    """By an asset's name, its URI. An update from outside may give either, and a task's outlet only the name."""
     max_active_runs: int = Field(16, ge=1, le=100_000)
     """How many runs may be in progress at once. 16 by default."""
     max_active_tasks: int | None = Field(None, ge=1, le=1_000_000)
@@ -185,6 +187,14 @@ class DagSpec(Model):
         return (
             f"{'all' if self.asset_sets else self.assets_rule} of these assets: {'; or else '.join(filter(None, sets))}"
         )
+
+    @cached_property
+    def asset_addresses(self) -> frozenset[tuple[str, str]]:
+        """What an update from outside may call an asset, with the name that it has in `assets`."""
+        found = {(name, name) for name in self.assets} | {(uri, name) for name, uri in self.asset_uris.items()}
+        if self.has_airflow_rules:  # a compiled name has lost its last slash
+            found |= {(f"{address}/", name) for address, name in found}
+        return frozenset(found)
 
     @cached_property
     def outline(self) -> Outline:

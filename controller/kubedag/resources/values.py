@@ -188,7 +188,8 @@ Quantity = Annotated[
     str, AfterValidator(_checked_quantity), WithJsonSchema({"type": "string", "pattern": QUANTITY_PATTERN})
 ]
 Name = Annotated[str, Field(max_length=253, pattern=NAME_PATTERN)]
-Id = Annotated[str, Field(min_length=1, max_length=250)]
+MAX_ID_LENGTH = 250
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Dialect = Annotated[Literal[1, 2, 3], BeforeValidator(_not_a_boolean)]
 Json = dict[str, Any]
 

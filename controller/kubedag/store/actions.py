@@ -1,6 +1,6 @@
 """Reads and trims the record of what people have done. An action's id is its time in microseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, Executable, delete, func, select
 
@@ -15,13 +15,21 @@ _KINDS = (_OF_WEBHOOKS, ~_OF_WEBHOOKS)
 
 
 def latest(
-    connection: Connection, namespace: str, dag: str | None, run: int | None, before: int | None, limit: int
+    connection: Connection,
+    namespace: str,
+    dag: str | None,
+    run: int | None,
+    before: int | None,
+    limit: int,
+    assets: Collection[str] = (),
 ) -> Sequence[Stored]:
+    """Updates of `assets` count as the Dag's."""
     query = select(actions).filter_by(namespace=namespace).order_by(actions.c.id.desc()).limit(limit)
     if run is not None:
         query = query.filter_by(run=run)
     if dag is not None:
-        query = query.filter_by(dag=dag)
+        updates = (actions.c.action == "update asset") & actions.c.details.in_([{"asset": each} for each in assets])
+        query = query.where((actions.c.dag == dag) | updates)
     return connection.execute(query if before is None else query.where(actions.c.id < before)).all()
 
 

@@ -66,6 +66,13 @@ def sizes_from_outside(connection: Connection, namespace: str, asset: str) -> di
     return {row.id: row.size for row in connection.execute(query.order_by(asset_events.c.id))}
 
 
+def totals_from_outside(connection: Connection, namespace: str) -> Sequence[Stored]:
+    """Each `asset` with its `size` and its `first` id, largest first."""
+    size, first = func.sum(_size).label("size"), func.min(asset_events.c.id).label("first")
+    query = select(asset_events.c.asset, size, first).filter_by(namespace=namespace, run=NO_RUN)
+    return connection.execute(query.group_by(asset_events.c.asset).order_by(size.desc())).all()
+
+
 def drop_from_outside(until: int, **where: str) -> Executable:
     return delete(asset_events).filter_by(run=NO_RUN, **where).where(asset_events.c.id <= until)
 

@@ -34,7 +34,8 @@ def all_backfills(connection: Connection) -> Sequence[Stored]:
 
 
 def deadlines_of_closed_runs(connection: Connection) -> Sequence[Stored]:
-    return connection.execute(select(*runs.c["id", "late_at"]).where(runs.c.late_at > 0, ~runs.c.is_open)).all()
+    query = select(*runs.c["id", "namespace", "dag", "late_at"])
+    return connection.execute(query.where(runs.c.late_at > 0, ~runs.c.is_open)).all()
 
 
 def last_tick(connection: Connection, namespace: str, dag: str) -> Stored | None:

@@ -8,7 +8,7 @@ from datetime import datetime
 from {module} import {asset}
 from {decorators} import dag, task
 
-@dag(schedule=[{asset}("s3://shop/orders")], start_date=datetime(2024, 1, 1), catchup=False)
+@dag(schedule=[{asset}({arguments})], start_date=datetime(2024, 1, 1), catchup=False)
 def reader{version}():
     @task
     def read(**context):
@@ -23,13 +23,16 @@ VERSIONS = {
     2: ("airflow.datasets", "Dataset", "airflow.decorators", "triggering_dataset_events"),
     3: ("airflow.sdk", "Asset", "airflow.sdk", "triggering_asset_events"),
 }
+ARGUMENTS = {2: '"s3://shop/orders"', 3: 'name="orders", uri="s3://shop/orders"'}
 
 
 def test_the_data_is_its_extra_and_it_has_no_source(tmp_path):
     dev = Dev(tmp_path)
     for version, words in VERSIONS.items():
         names = dict(zip(("module", "asset", "decorators", "events"), words, strict=True))
-        (dev.folder / f"reader{version}.py").write_text(FILE.format(version=version, **names))
+        (dev.folder / f"reader{version}.py").write_text(
+            FILE.format(version=version, arguments=ARGUMENTS[version], **names)
+        )
 
     def said(dag, runs):
         wait_until(lambda: [run["is_open"] for run in dev.get(f"dags/{dag}/runs")["runs"]] == [False] * runs, dag)

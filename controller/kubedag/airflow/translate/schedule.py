@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from kubedag.airflow.library.asset_names import asset_names
 from kubedag.airflow.readings import DagReading
 from kubedag.airflow.translate.scope import Scope, Untranslatable, duration
-from kubedag.resources.values import YEARS, Json
+from kubedag.resources.values import MAX_ID_LENGTH, YEARS, Json
 
 _WHILE_LOADING = 600
 _LONG_AGO = datetime(YEARS.start, 1, 2, tzinfo=UTC)  # in any time zone, a Dag may start then
@@ -142,10 +142,18 @@ def _length(delta: Any) -> str | None:
 
 def _assets(condition: Any) -> Json:
     sets = _ways(condition)
-    assets = sorted({name for names in sets for name in names})
+    fields = {"assets": sorted({name for names in sets for name in names}), "assetUris": _uris(condition) or None}
     if all(len(names) == 1 for names in sets):
-        return {"assets": assets, "assetsRule": "any" if len(sets) > 1 else None}
-    return {"assets": assets, "assetSets": sorted(map(sorted, sets)) if len(sets) > 1 else None}
+        return fields | {"assetsRule": "any" if len(sets) > 1 else None}
+    return fields | {"assetSets": sorted(map(sorted, sets)) if len(sets) > 1 else None}
+
+
+def _uris(node: Any) -> dict[str, str]:
+    """Of the assets that have a name of their own. No update could give a URI that is longer than a name may be."""
+    if hasattr(node, "objects"):
+        return dict(sorted(pair for each in node.objects for pair in _uris(each).items()))
+    name, uri, *_ = *asset_names(node), ""
+    return {name: uri} if 0 < len(uri) <= MAX_ID_LENGTH else {}
 
 
 def _ways(node: Any) -> set[frozenset[str]]:

@@ -10,6 +10,7 @@ from kubedag.engine.state.load import Load
 from kubedag.engine.state.records import Dag, Run, TaskInstance
 from kubedag.engine.state.registry import Registry
 from kubedag.memory.budget import Budget
+from kubedag.resources.dag import DagSpec
 from kubedag.resources.values import format_duration
 
 _SHOWN = 10
@@ -66,19 +67,32 @@ class Explanations:
             lines.append(f"Dag {dag.name} is paused: {starts}.")
         elif dag.next_run_at and dag.next_logical_date:
             due = f"Its next run, for {dag.next_logical_date.isoformat()},"
-            if dag.next_run_at > self.now():
-                lines.append(f"{due} starts {self._when(dag.next_run_at)}.")
-            else:
+            if dag.next_run_at <= self.now():
                 lines.append(f"{due} is due, but {self._full(dag)}.")
+            elif len(dag.active) >= spec.max_active_runs:
+                lines.append(f"{due} is due {self._when(dag.next_run_at)}, but {self._full(dag)}.")
+            else:
+                lines.append(f"{due} starts {self._when(dag.next_run_at)}.")
         elif spec.schedule:
             lines.append("Its schedule has no more runs.")
         elif not spec.assets:
             lines.append(f"Dag {dag.name} has no schedule: it runs when it is triggered.")
-        if any(asset not in dag.updated_assets for asset in spec.assets):
-            lines.append(f"It waits for an update of {spec.describe_assets(dag.updated_assets)}.")
+        lines += self._assets(dag, spec) if spec.assets else []
         runs = sorted(run for run in self.registry.runs.values() if run.parent is dag and run.state not in ENDED)
         for run in runs[:3]:
             lines += [line if line.startswith("Run ") else f"{run.name}: {line}" for line in self._run(run)]
+        return lines
+
+    def _assets(self, dag: Dag, spec: DagSpec) -> list[str]:
+        updated = [asset for asset in spec.assets if asset in dag.updated_assets]
+        if spec.is_started_by(updated):
+            why = "which starts once the Dag is unpaused" if dag.is_paused else f"but {self._full(dag)}"
+            return [f"Updates of {', '.join(updated)} wait for a run, {why}."]
+        lines = [f"It waits for an update of {spec.describe_assets(updated)}."]
+        if updated:
+            lines.append(f"It has had updates of {', '.join(updated)}.")
+        if not dag.takes_asset_updates:
+            lines.append("Updates during the pause start no run, but the next run that assets start gets them too.")
         return lines
 
     def _run(self, run: Run) -> list[str]:

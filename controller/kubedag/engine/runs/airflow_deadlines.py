@@ -7,6 +7,7 @@ import asyncio
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 from kubedag.core.states import ENDED, RunState, RunType, TaskState
 from kubedag.engine.runs.hooks import Hooks
@@ -23,13 +24,19 @@ _DONE = (TaskState.SUCCESS, TaskState.SKIPPED)
 _LOOK_AGAIN = 60  # seconds, while a pause holds an SLA back
 
 
+class Watched(NamedTuple):
+    id: int
+    namespace: str
+    dag: str
+
+
 @dataclass(eq=False, repr=False)
 class AirflowDeadlines:
     journal: Journal
     timers: Timers
     hooks: Hooks
     alarms: Alarms
-    due: asyncio.Queue[int] = field(default_factory=asyncio.Queue)  # the runs whose alarm has rung, open or not
+    due: asyncio.Queue[Watched] = field(default_factory=asyncio.Queue)  # the runs whose alarm has rung, open or not
 
     def watch(self, run: Run) -> None:
         """For a run that has changed, or whose alarm has rung."""
@@ -46,10 +53,10 @@ class AirflowDeadlines:
         if (next_at := min(to_come, default=None)) != run.late_at:
             run.late_at = next_at
             self.journal.save(run)
-        self.set_alarm(run.id, next_at)
+        self.set_alarm(Watched(run.id, run.namespace, run.dag), next_at)
 
-    def set_alarm(self, run_id: int, at: float | None) -> None:
-        self.alarms.set(run_id, at, partial(self.due.put_nowait, run_id))
+    def set_alarm(self, run: Watched, at: float | None) -> None:
+        self.alarms.set(run.id, at, partial(self.due.put_nowait, run))
 
     def _look_at(self, run: Run, action: Action) -> float | None:
         """When to look again. None once the hook has fired, or never will."""

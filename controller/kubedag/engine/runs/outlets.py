@@ -11,7 +11,7 @@ from kubedag.core.assets import spanning
 from kubedag.core.states import TaskState
 from kubedag.engine.ports.runtime import Outcome, Verdict
 from kubedag.engine.state.dirty import Dirty
-from kubedag.engine.state.records import Dag, TaskInstance
+from kubedag.engine.state.records import TaskInstance
 from kubedag.engine.state.registry import Registry
 from kubedag.engine.state.times import iso_times, parse_times
 from kubedag.protocol.outlets import ALIAS, EVENTS_KEY, MAX_EVENTS, MAX_EVENTS_BYTES
@@ -74,27 +74,25 @@ class Outlets:
         for asset, details in events.items():
             self._record(run.namespace, asset, details, source, run.times)
 
-    def from_outside(self, namespace: str, asset: str, detail: bytes, key: str | None) -> list[Dag]:
-        """Returns the Dags that take note. The update has no dates, and so leaves those of other updates alone."""
+    def from_outside(self, namespace: str, asset: str, detail: bytes, key: str | None) -> None:
+        """The update has no dates, and so leaves those of other updates alone."""
         source = {"run": NO_RUN, "dag_id": "", "task_id": "", "map_index": -1, "key": key}
-        return self._record(namespace, asset, [detail], source, {})
+        self._record(namespace, asset, [detail], source, {})
 
     def next_id(self, at_least: int = 0) -> int:
         """Later than that of every event so far."""
         self._last_id = max(int(self.now() * 1_000_000), self._last_id + 1, at_least)
         return self._last_id
 
-    def _record(self, namespace: str, asset: str, details: list[bytes], source: Json, times: Json) -> list[Dag]:
+    def _record(self, namespace: str, asset: str, details: list[bytes], source: Json, times: Json) -> None:
         consumers = self.registry.consumers.get((namespace, asset), ())
         # The clock may have gone back over a restart, and no consumer may take a new event for one that it has had.
         unseen = max((dag.last_asset_event or 0 for dag in consumers), default=0) + 1
         for detail in details:
             own = {"id": self.next_id(unseen), "namespace": namespace, "asset": asset, "detail": detail}
             self.journal.put(tables.asset_events, source | own)
-        told = [dag for dag in consumers if dag.takes_asset_updates]
-        for dag in told:
+        for dag in (each for each in consumers if each.takes_asset_updates):
             causes = [parse_times(each) for each in (times, dag.updated_assets.get(asset)) if each]
             dag.updated_assets = dag.updated_assets | {asset: iso_times(spanning(causes)) if causes else {}}
             self.journal.save(dag)
             self.dirty.dag(dag)
-        return told

@@ -15,6 +15,7 @@ class Registry:
     def __init__(self) -> None:
         self.dags: dict[tuple[str, str], Dag] = {}
         self.consumers: defaultdict[tuple[str, str], set[Dag]] = defaultdict(set)  # by namespace and asset
+        self.addressees: dict[tuple[str, str], set[tuple[Dag, str]]] = {}  # see DagSpec.asset_addresses
         self.runs: dict[int, Run] = {}
         self.runs_by_name: dict[tuple[str, str], Run] = {}
         self.backfills: dict[str, Backfill] = {}
@@ -75,12 +76,16 @@ class Registry:
         self._dags_by_id[dag.namespace, dag.dag_id] = dag
         for asset in dag.current.spec.assets if dag.current else ():
             self.consumers[dag.namespace, asset].add(dag)
+        for address, asset in dag.current.spec.asset_addresses if dag.current else ():
+            self.addressees.setdefault((dag.namespace, address), set()).add((dag, asset))
 
     def unlist_dag(self, dag: Dag) -> None:
         if self._dags_by_id.get((dag.namespace, dag.dag_id)) is dag:
             del self._dags_by_id[dag.namespace, dag.dag_id]
         for asset in dag.current.spec.assets if dag.current else ():
             self.consumers[dag.namespace, asset].discard(dag)
+        for address, asset in dag.current.spec.asset_addresses if dag.current else ():
+            self.addressees.get((dag.namespace, address), set()).discard((dag, asset))
 
     def add_run(self, run: Run) -> None:
         self.runs[run.id] = run

@@ -53,4 +53,4 @@ async def _update(context: RequestContext, namespace: str, asked: AssetUpdate, r
     if update.is_new:
         record(context, "update asset", namespace, asset=asked.asset)
     response.status_code = 201 if update.is_new else 200
-    return AssetUpdated(asset=asked.asset, is_new=update.is_new, dags=update.dags)
+    return AssetUpdated(asset=asked.asset, is_new=update.is_new, dags=update.dags, paused_dags=update.paused_dags)

@@ -45,10 +45,11 @@ async def list_actions(
     """`run` is a run's `id`. The keys of Variables and Connections are left out for those who may not list them."""
     await context.need("list", "dagruns", namespace)
     known = context.engine.find_dag(namespace, dag) if dag else None
+    assets = {address for address, _ in known.current.spec.asset_addresses} if known and known.current else ()
     with contextlib.suppress(Unavailable):  # a reader gets what there is
         await context.engine.unless_unavailable(context.engine.settled())
     rows = await context.read(
-        lambda sql: actions.latest(sql, namespace, known.name if known else dag, run, before, limit)
+        lambda sql: actions.latest(sql, namespace, known.name if known else dag, run, before, limit, assets)
     )
     if dag and not (known or rows or before):
         await context.dag(namespace, dag, "list", "dagruns")  # which says that there is none

@@ -12,8 +12,10 @@ export function assetDialog(dag) {
 
   async function submit() {
     const body = { asset: form.asset, data: parseData(form.data) };
-    const { dags } = await act("POST", `${namespaceApi(dag.namespace)}/assets/updates`, body);
-    toast(dags.length ? `Updated ${form.asset} for ${dags.join(", ")}` : "Its Dags are paused, and drop the update");
+    const { dags, paused_dags: paused } = await act("POST", `${namespaceApi(dag.namespace)}/assets/updates`, body);
+    const told = dags.length ? ` for ${dags.join(", ")}` : "";
+    const held = paused.length ? `. It starts no run of ${paused.join(", ")} (paused), whose next run gets it too` : "";
+    toast(`Updated ${form.asset}${told}${held}`);
   }
 
   openDialog(() => ({
