@@ -78,6 +78,8 @@ CASES = {
         OLD + "from kubernetes.client import V1Container, V1Pod, V1PodSpec\n",
     ),
     "assets": case("schedule=Asset('a') | Asset('b')", head=NEW),
+    "named_asset": case("schedule=Asset(name='a', uri='s3://b/a/') | Asset('s3://b/c')", head=NEW),
+    "unknown_uri": case("schedule=[Asset(name='a', uri='s3://b/' + Variable.get('folder'))]", head=NEW),
     "mixed_assets": case("schedule=Asset('a') | (Asset('b') & (Asset('c') | Asset('d')))", head=NEW),
     "assets_or_time": case(
         "schedule=DatasetOrTimeSchedule(timetable=CronTriggerTimetable('0 1 * * *', timezone='UTC'), "
@@ -230,6 +232,8 @@ def test_each_file_is_scheduled_as_its_own_airflow_would(reports):
     assert "Date" not in str(spec(reports["unbounded"]))
     assert when(reports["assets"]) == [["a", "b"], "any"]
     assert spec(reports["mixed_assets"])["assetSets"] == [["a"], ["b", "c"], ["b", "d"]]
+    assert spec(reports["named_asset"])["assetUris"] == {"a": "s3://b/a"}
+    assert spec(reports["unknown_uri"])["assets"] == ["a"] and "assetUris" not in spec(reports["unknown_uri"])
     assert when(reports["assets_or_time"]) == ["0 1 * * *", "trigger", ["postgres://orders"]]
     assert when(reports["crons"]) == ["0 1 * * *; 30 2 * * 1", "trigger", "Asia/Seoul"]
     assert spec(reports["crons"])["dataInterval"] == "2d"

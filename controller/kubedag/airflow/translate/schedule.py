@@ -27,6 +27,9 @@ def translate_schedule(scope: Scope, reading: DagReading) -> Json:
     except Untranslatable as error:
         reading.schedule_errors.append(str(error))
         return {}
+    if scope.lookups.is_secret(fields.get("assetUris")):
+        del fields["assetUris"]
+        scope.note("an asset's URI is secret or not known yet, so an update from outside must give the name")
     fields["timezone"] = zone if zone != "UTC" else None
     first, last = span_of(dag)  # they also bound the runs that no schedule starts
     reading.starts = {task.task_id: task.start_date and _plain(task.start_date) for task in dag.tasks}

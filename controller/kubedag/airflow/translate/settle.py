@@ -83,6 +83,7 @@ def _doubt(first: Reading, dag: DagReading, watched: Reading) -> str | None:
     if other is None or other.errors:
         return "a value that is not known here may decide its tasks or their settings"
     _even_out_param_rules(dag, other)
+    _drop_unknown_uris(dag, other)
     keys = (dag.spec | other.spec).keys() - {*_LABELS, "params"} if first.defaults else ()
     if changed := sorted(key for key in keys if _differs(key, dag.spec.get(key), other.spec.get(key))):
         return f"a Variable's default, which may not be its value, decides its {' and '.join(changed)}"
@@ -98,6 +99,7 @@ def _compare(first: Reading, dag: DagReading, variation: Variation, reading: Rea
     other = reading.find(dag.dag_id)
     changed = ["tasks" if other or reading.error else "id"]
     if other and not other.errors:
+        _drop_unknown_uris(dag, other)
         if variation is Variation.DAY and not dag.is_schedule_unknown:
             _follow_clock(dag, other)
         elif variation is Variation.VALUES and _is_schedule_unknown(dag.spec, other.spec):
@@ -119,6 +121,12 @@ def _compare(first: Reading, dag: DagReading, variation: Variation, reading: Rea
         dag.errors.append(f"{what} cannot be known yet, since it fails with other placeholders: {reading.error}")
     else:
         dag.errors.append(f"{what} cannot be known yet. {first.advice}")
+
+
+def _drop_unknown_uris(dag: DagReading, other: DagReading) -> None:
+    """A Dag runs without them, so they are no reason to refuse or pause it."""
+    if _drop_unequal(dag.spec, other.spec, "assetUris"):
+        dag.notes.append("the URIs of its assets cannot be known yet, so an update from outside must give their names")
 
 
 def _is_schedule_unknown(ours: Json, theirs: Json) -> bool:
