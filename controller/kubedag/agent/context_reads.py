@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from kubedag.protocol.client import Client
 
 _RECORDS = {"ti": "ti", "task_instance": "ti", "dag": "dag", "task": "task", "dag_run": "dag_run"}
-_ONLY_IN_SOME_RUNS = {"triggering_assets"}  # its absence is read too
 _MAPPINGS = ("params", "conf")
 _SEE_LOCALS = {"locals", "vars", "eval", "exec", "f_locals", "_getframe", "currentframe"}
 _OF_THE_WHOLE = ("__iter__", "__repr__", "__eq__", "__or__", "__ror__", "__reduce_ex__")
@@ -47,7 +46,7 @@ class WatchedContext(RunContext):
 
         Those are plain values, which cannot be watched, so its source has to tell which parts it uses.
         """
-        uses, names = _Uses(function), names | _ONLY_IN_SOME_RUNS
+        uses = _Uses(function)
         for name in names & named:
             for keys in uses.keys_of(name) if name in _MAPPINGS else [()]:
                 self.read(name, *keys[:1])

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from ..support import users
 from ..support.dags import dag, dag_run, manifest
 from ..support.solo import Solo, solo_installed
-from .harness import bash, button, cells, empty, log, panel, state, submit
+from .harness import bash, button, cells, empty, link, log, panel, state, submit
 
 
 @dataclass
@@ -142,3 +142,21 @@ def test_items_logs_and_pools_read_the_same_to_both_and_an_editor_reruns_only_th
     expect(page.get_by_role("dialog").locator("code")).to_have_text(["each [1]", "end"])
     submit(page, "Clear")
     team.solo.until("DagRun", "items", state="success")
+
+
+def test_both_follow_the_graph_across_dags_from_a_parent_to_its_child(page, team):
+    parent = dag("parent", {"id": "start", "trigger": {"dag": "child"}})
+    parent["metadata"]["annotations"] = {"kubedag.dev/commit": "0a1b2c3"}
+    team.apply(dag("child"), parent)
+    team.visit(page, "viewer", "/dags/NS/parent?view=dependencies")
+    expect(page.locator(".task .name")).to_have_text(["parent", "child"])
+    assert team.post("editor", "dags/parent/runs", {}).status_code == 201
+    expect(page.locator(".task[data-task=child]")).to_contain_text("success")
+    for role in ("viewer", "editor"):
+        team.visit(page, role, "/dags/NS/parent?view=dependencies")
+        page.locator(".task[data-task=child]").click()
+        expect(page.get_by_role("heading", level=1)).to_contain_text("child")
+        link(panel(page).get_by_label("Started by"), "start").click()
+        button(page, "Close the task").click()
+        expect(panel(page).locator(".facts")).to_contain_text("0a1b2c3")
+        expect(page.get_by_role("list", name="Triggered runs").get_by_role("listitem")).to_have_count(1)
