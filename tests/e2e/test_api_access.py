@@ -13,6 +13,8 @@ BODIES = {
     "sign_in": {"secret": "not-a-token"},
     "trigger": {},
     "deliver_event": {"any": "thing"},
+    "deliver_asset_event": {"any": "thing"},
+    "update_asset": {"asset": "a"},
     "send_signal": {"name": "go"},
     "report_edit": {"keys": ["db"]},
     "pause": {"is_paused": True},
@@ -23,10 +25,10 @@ BODIES = {
     "set_pool": {"slots": 1},
     "edit_entries": {"entries": {"db": {"value": "postgres://u:hunter2@db"}}},
 }
-QUERIES = {"download_file": "?path=a.csv", "read_files": "?digest=0&start=0&end=0"}
+QUERIES = {"download_file": "?path=a.csv", "read_files": "?digest=0&start=0&end=0", "deliver_asset_event": "?asset=a"}
 # What an editor gets where there is nothing to act on.
-NOTHING_THERE = {"cancel": 409, "send_signal": 409, "get_xcom": 404, "delete_backfill": 404} | dict.fromkeys(
-    QUERIES, 404
+NOTHING_THERE = {"cancel": 409, "send_signal": 409} | dict.fromkeys(
+    ["get_xcom", "delete_backfill", "update_asset", *QUERIES], 404
 )
 
 
@@ -106,11 +108,14 @@ def test_an_editor_does_everything_and_never_reads_a_secret_back(kube, walker):
         assert "hunter2" not in answer.text
 
 
-@pytest.mark.parametrize(("role", "operation"), [("approver", "send_signal"), ("webhook", "deliver_event")])
-def test_a_role_for_one_action_allows_nothing_else(kube, walker, role, operation):
+@pytest.mark.parametrize(
+    ("role", "operations"),
+    [("approver", {"send_signal"}), ("webhook", {"deliver_event", "deliver_asset_event", "update_asset"})],
+)
+def test_a_role_for_one_action_allows_nothing_else(kube, walker, role, operations):
     answers = walker.walk(users.account(kube, walker.namespace, role, ["kubedag"]))
     own = {name for name, _, path, answer in answers if walker.namespace in path and answer.status_code != 403}
-    assert own == {operation}
+    assert own == operations
 
 
 def test_the_audit_names_the_user_and_shows_a_viewer_no_secrets_key(kube, controller, namespace):
