@@ -632,7 +632,7 @@ spec:
                   trigger:
                     properties:
                       dag:
-                        description: The Dag to start, in this namespace.
+                        description: The Dag to start, in this namespace. A template.
                         maxLength: 250
                         minLength: 1
                         type: string
@@ -1161,7 +1161,7 @@ spec:
                     trigger:
                       properties:
                         dag:
-                          description: The Dag to start, in this namespace.
+                          description: The Dag to start, in this namespace. A template.
                           maxLength: 250
                           minLength: 1
                           type: string

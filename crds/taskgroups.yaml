@@ -351,7 +351,7 @@ spec:
                   trigger:
                     properties:
                       dag:
-                        description: The Dag to start, in this namespace.
+                        description: The Dag to start, in this namespace. A template.
                         maxLength: 250
                         minLength: 1
                         type: string
@@ -880,7 +880,7 @@ spec:
                     trigger:
                       properties:
                         dag:
-                          description: The Dag to start, in this namespace.
+                          description: The Dag to start, in this namespace. A template.
                           maxLength: 250
                           minLength: 1
                           type: string

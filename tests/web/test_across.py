@@ -1,5 +1,6 @@
 """The graph across Dags, and where a run came from, through the API and the commands."""
 
+import json
 import subprocess
 
 import pytest
@@ -140,3 +141,14 @@ def test_states_are_for_those_who_may_list_runs_and_the_graph_for_those_who_may_
         assert [each["state"] for each in dev.get("dependencies")["nodes"]] == [None, None]
         for path in "dependencies", "dependencies.svg", "dags/loop/runs/latest/children":
             assert dev.request("GET", f"/namespaces/other/{path}").status_code == 403
+
+
+def test_a_trigger_may_name_its_dag_by_a_template_and_a_wait_may_not(dev, cli, tmp_path):
+    choosing = {"id": "pick", "forEach": ["east", "west"], "trigger": {"dag": "shop-{{ item }}"}}
+    dev.write(dag("chooser", choosing), dag("shop-east"), dag("shop-west"))
+    assert dev.get(dev.run("chooser"))["state"] == "success"
+    edges = {(each["kind"], each["target"]) for each in dev.get("dependencies", dag="chooser")["edges"]}
+    assert edges == {("trigger", "unknown:chooser:pick"), ("past_trigger", "shop-east"), ("past_trigger", "shop-west")}
+    (file := tmp_path / "a.json").write_text(json.dumps(dag("waiter", {"id": "a", "wait": {"dag": "{{ params.x }}"}})))
+    said = cli("validate", file, code=2)
+    assert "dag and task take no template" in said.out + said.err

@@ -102,16 +102,19 @@ def dependencies_of(members: Mapping[str, Member], dag: str | None = None, depth
 
 def _of_task(task: Task) -> Iterator[Reference]:
     if task.trigger:
-        yield Reference(EdgeKind.TRIGGER, task.trigger.dag, task.id)
+        yield Reference(EdgeKind.TRIGGER, _if_fixed(task.trigger.dag), task.id)
     if task.wait and task.wait.dag:
         yield Reference(EdgeKind.WAIT, task.wait.dag, task.id)
     for class_name, (kind, argument, option) in OPERATORS.items():
         if task.operator and task.operator.class_.endswith(class_name):
-            name = task.operator.args.get(argument)
-            yield Reference(kind, name if isinstance(name, str) and not is_template(name) else UNKNOWN, task.id)
+            yield Reference(kind, _if_fixed(task.operator.args.get(argument)), task.id)
         yield from (Reference(kind, name, task.id) for name in _listed(task, option))
     other_names = _listed(task, OTHER_NAMES_OPTION)
     yield from (Reference(EdgeKind.OUTLET, asset, task.id, asset in other_names) for asset in task.outlets)
+
+
+def _if_fixed(name: object) -> str:
+    return name if isinstance(name, str) and not is_template(name) else UNKNOWN
 
 
 def _listed(task: Task, option: str) -> list[str]:

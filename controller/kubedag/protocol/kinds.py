@@ -101,7 +101,7 @@ KINDS = {
         waits=True,
         can_decide=False,
         uses_code=False,
-        templates=("conf", "logicalDate"),
+        templates=("dag", "conf", "logicalDate"),
         typed_templates=("conf",),
     ),
     "notify": Kind(

@@ -14,6 +14,7 @@ from kubedag.resources.hints import closest, did_you_mean, synonym
 from kubedag.resources.kinds import MANIFEST_KINDS
 from kubedag.resources.problems import FieldPath, Problem
 from kubedag.resources.task import Action, Task, TaskFields
+from kubedag.resources.templated import is_template
 from kubedag.resources.values import listed, parse_moment
 
 _OF_GROUPS = {"id", "tasks", "defaults", "prefix_ids", "description", "upstream", "trigger_rule", "for_each"}
@@ -85,6 +86,8 @@ def check_tasks(spec: DagSpec, partial: Collection[FieldPath]) -> Iterator[Probl
             yield from _check_hook(action, at)
         else:
             yield from _check_retry_on(action, at)
+            if action.wait and is_template(f"{action.wait.dag} {action.wait.task}"):
+                yield Problem((*at, "wait"), "dag and task take no template. Write their names")
             yield from check_resource(action, at) if action.resource else ()
         yield from check_pod(action, at)
     for entry in spec.outline.entries:

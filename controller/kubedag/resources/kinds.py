@@ -106,7 +106,7 @@ class Wait(OneOf):
 
 class Trigger(Model):
     dag: Id
-    """The Dag to start, in this namespace."""
+    """The Dag to start, in this namespace. A template."""
     conf: Json = {}
     """The new run's conf. Strings are templates, and a lone expression keeps its type."""
     logical_date: str | None = None

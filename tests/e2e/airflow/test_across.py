@@ -18,6 +18,8 @@ from airflow.utils.task_group import TaskGroup
 class Start(TriggerDagRunOperator):
     pass
 
+Variable.get("stage")
+
 with DAG("first_one", schedule=None):
     with TaskGroup("inner"):
         Start(task_id="fixed", trigger_dag_id="second_one")
@@ -54,7 +56,7 @@ def edges(graph):
 def test_operators_and_datasets_are_edges_and_a_triggered_run_names_its_operator(tmp_path):
     dev = Dev(tmp_path)
     (dev.folder / "flows.py").write_text(FILE)
-    (tmp_path / "variables.json").write_text(json.dumps({"target": "a-private-value"}))
+    (tmp_path / "variables.json").write_text(json.dumps({"target": "a-private-value", "stage": "second"}))
     written = {
         ("first_one", "trigger", "second_one", "inner.fixed"),
         ("first_one", "trigger", "? (templated)", "templated"),

@@ -1,5 +1,8 @@
 """Notes which DAGs and assets an operator names, for the graph across Dags. No run depends on it."""
 
+import ast
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from airflow.sdk.definitions.asset import BaseAsset
@@ -37,5 +40,13 @@ def _values(task: Any, argument: str) -> list[object]:
 
 
 def _name(scope: Scope, value: object) -> str:
-    is_known = isinstance(value, str) and not is_template(value) and not scope.lookups.is_private(value)
-    return str(value) if is_known else UNKNOWN
+    if not isinstance(value, str) or is_template(value):
+        return UNKNOWN
+    # What the file spells out tells nothing of a Variable, even if one's value happens to be part of it.
+    is_hidden = scope.lookups.is_private(value) and value not in _literals_of(scope.file.path)
+    return UNKNOWN if is_hidden else value
+
+
+@cache
+def _literals_of(path: Path) -> set[object]:
+    return {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}

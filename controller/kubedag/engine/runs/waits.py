@@ -160,16 +160,18 @@ class Waits:
 
     async def _child_of(self, task: TaskInstance, trigger: Trigger) -> Run | lookups.Stored:
         """A retry rejoins the run that an earlier try was waiting for, unless that has failed since."""
-        run, name = task.parent, self.factory.name_for_child(task, trigger.dag)
+        run = task.parent
         earlier = await self.factory.find(run.namespace, task.child) if task.child else None
         if earlier and not (earlier.state == RunState.FAILED and (earlier.ended_at or 0) < (task.started_at or 0)):
             return earlier
-        fields = {"trigger": {"conf": trigger.conf, "logicalDate": trigger.logical_date}}
+        fields = {"trigger": {"dag": trigger.dag, "conf": trigger.conf, "logicalDate": trigger.logical_date}}
         async with self.jobs.rendered(task, fields) as rendered:
             conf, date = rendered["trigger"]["conf"], rendered["trigger"]["logicalDate"]
+            dag = rendered["trigger"]["dag"].strip()
+            name = self.factory.name_for_child(task, dag)
             try:
                 return await self.factory.request_once(
-                    RunRequest(run.namespace, trigger.dag, conf, date, name, parent=run, asked_by=task)
+                    RunRequest(run.namespace, dag, conf, date, name, parent=run, asked_by=task)
                 )
             except Conflict as error:
                 raise Refused(error.reason, str(error)) from error

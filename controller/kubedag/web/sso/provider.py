@@ -149,7 +149,7 @@ class Provider:
         """Without the provider's own description, which may quote a code or a token."""
         match error:
             case MismatchingIssuerError():
-                why = "it calls itself by another address, which oidc.issuer must match exactly"
+                why = "it calls itself by another address, which oidc.issuer must match exactly, a closing slash too"
             case InvalidIDTokenError() | InvalidUserInfoError():
                 why = f"{error.error}: {error.description}".removesuffix(": ")
                 return Refusal(401, "SignInFailed", f"the provider's token is not valid ({why:.200})")

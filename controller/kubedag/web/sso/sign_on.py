@@ -61,7 +61,7 @@ class SignOn:
 
     async def identify(self, request: Request) -> Identity:
         if not (cookie := request.cookies.get(self._cookie)):
-            raise Refusal(401, "Unauthorized", "you are not signed in, and the request has no token")
+            raise Refusal(401, "Unauthorized", "you are not signed in")
         await self._check_page(request)
         grant = await self._sessions.find(cookie)
         if grant and grant.is_due:
