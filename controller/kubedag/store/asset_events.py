@@ -13,7 +13,7 @@ from kubedag.store.tables import asset_events, runs
 ROW_BYTES = 1000  # what an event counts for, beside its detail
 NO_RUN = 0
 KEPT_SECONDS = 400 * 86400  # of an event from outside
-_with_runs = asset_events.outerjoin(runs, runs.c.id == asset_events.c.run)
+WITH_RUNS = asset_events.outerjoin(runs, runs.c.id == asset_events.c.run)
 _size = (func.length(asset_events.c.detail) + ROW_BYTES).label("size")
 
 
@@ -31,7 +31,7 @@ def events(
     order = asset_events.c.id.desc() if newest_first else asset_events.c.id
     query = (
         select(asset_events, runs.c.run_id)
-        .select_from(_with_runs)
+        .select_from(WITH_RUNS)
         .where(*in_window(window))
         .order_by(order)
         .limit(limit)
@@ -44,7 +44,7 @@ def events(
 
 def interval_of_sources(connection: Connection, window: Window) -> tuple[datetime, datetime] | None:
     """The data intervals of the runs that made these events, and the times of those from outside, together."""
-    of_runs = select(func.min(runs.c.data_interval_start), func.max(runs.c.data_interval_end)).select_from(_with_runs)
+    of_runs = select(func.min(runs.c.data_interval_start), func.max(runs.c.data_interval_end)).select_from(WITH_RUNS)
     from_outside = select(func.min(asset_events.c.id), func.max(asset_events.c.id)).filter_by(run=NO_RUN)
     moments = [each for each in connection.execute(of_runs.where(*in_window(window))).one() if each]
     moments += [time_of(each) for each in connection.execute(from_outside.where(*in_window(window))).one() if each]

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Select, func, select
 
-from kubedag.store.asset_events import Window, in_window
+from kubedag.store.asset_events import WITH_RUNS, Window, in_window, time_of
 from kubedag.store.bulk import fetch_dicts, fetch_lists
 from kubedag.store.reads import Record
 from kubedag.store.tables import asset_events, run_links, runs
@@ -43,10 +43,10 @@ def updates_in(connection: Connection, window: Window, limit: int) -> Record:
     query = select(
         events.id.label("event"), *events["asset", "task_id", "map_index"], *runs.c["id", "dag", "name"], *_OF_RUN
     )
-    query = query.select_from(asset_events.outerjoin(runs, runs.c.id == events.run)).where(*in_window(window))
+    query = query.select_from(WITH_RUNS).where(*in_window(window))
     found = fetch_dicts(connection, query.order_by(events.id.desc()).limit(limit))
     updates = [
-        {"asset": each["asset"], "at": each["event"] / 1e6, "run": each if each["id"] else None}
+        {"asset": each["asset"], "at": time_of(each["event"]), "run": each if each["id"] else None}
         for each in sorted(found, key=lambda each: -each["event"])
     ]
     total = connection.scalar(select(func.count()).select_from(asset_events).where(*in_window(window)))

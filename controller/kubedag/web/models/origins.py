@@ -30,7 +30,7 @@ class Children(Answer):
     total: int
 
 
-class AssetUpdate(Answer):
+class StartingUpdate(Answer):
     asset: str
     at: datetime
     run: RelatedRun | None
@@ -39,7 +39,7 @@ class AssetUpdate(Answer):
 
 class StartingAssets(Answer):
     names: list[str]
-    updates: list[AssetUpdate]
+    updates: list[StartingUpdate]
     """The latest first. One that a task made leaves the history with that task's run."""
     total: int
     """How many such updates there are."""
