@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from ..support import users
 from ..support.dags import dag, dag_run, manifest
+from ..support.environment import AIRFLOW_IMAGE
 from ..support.solo import Solo, solo_installed
 from .harness import bash, button, cells, empty, link, log, panel, state, submit
 
@@ -42,7 +43,10 @@ class Team:
 
 @pytest.fixture(scope="module")
 def team(kube, postgres_server):
-    with postgres_server.fresh_database() as database, solo_installed(kube, database={"url": database.pod_url}) as solo:
+    with (
+        postgres_server.fresh_database() as database,
+        solo_installed(kube, database={"url": database.pod_url}, tasks={"airflowImage": AIRFLOW_IMAGE}) as solo,
+    ):
         leader = kube.get("Pod", solo.start(), solo.namespace)
         tokens = {role: users.account(kube, solo.namespace, role) for role in ("viewer", "editor", "webhook")}
         yield Team(solo, f"http://{leader['status']['podIP']}:8080", tokens)
