@@ -12,10 +12,12 @@ from tests.e2e.support.waiting import wait_until
 
 from .audit import Evidence
 from .faults import ON_THE_CONTROLLER, ON_THE_WORK
+from .node_faults import ON_A_NODE
 from .workload import INSTANCES
 from .world import World
 
-FAULTS = ON_THE_CONTROLLER | ON_THE_WORK
+_GROUPS = ON_THE_CONTROLLER, ON_THE_WORK | ON_A_NODE
+FAULTS = ON_THE_CONTROLLER | ON_THE_WORK | ON_A_NODE
 _BACKLOG = 3 * len(INSTANCES)  # tasks submitted and not yet done
 # Tasks end without the kubelet's word, so its reports could fall minutes behind, those of the controller's pods too.
 _MOST_PODS = 16
@@ -63,7 +65,7 @@ def carry_out(plan: Plan, logs) -> Result:
     with contextlib.ExitStack() as stack:
         world = World(stack, plan.seed, logs, "delete a namespace" in plan.faults)
         world.start()
-        _feed(world, plan.tasks, [_in_thread(strike, group) for group in (ON_THE_CONTROLLER, ON_THE_WORK)])
+        _feed(world, plan.tasks, [_in_thread(strike, group) for group in _GROUPS])
         say("waiting for the last runs")
         return Result(world.finish(), struck, world.takeovers)
 

@@ -80,14 +80,14 @@ def cut_api(world, random):
     for outage in ("silent", "refusing"):
         world.relay.call(world.relay.set_outage(outage))
         time.sleep(OUTAGE / 2)
-        _remove(world, "delete", victim)
+        take_away(world, "delete", victim)
     world.relay.call(world.relay.set_outage(None))
 
 
 def crash_database(world, random):
     victim = world.ledger.seize()
     world.server.crash()
-    _remove(world, "evict", victim)
+    take_away(world, "evict", victim)
     time.sleep(OUTAGE)
     world.server.start()
 
@@ -127,7 +127,7 @@ def delete_namespace(world, random):
 
 
 def remove_pod(how, moment, world, random):
-    remove = partial(_remove, world, how)
+    remove = partial(take_away, world, how)
     if moment == "during":
         assert remove(world.ledger.seize()), "a pod went while it was at work"
     else:
@@ -136,9 +136,9 @@ def remove_pod(how, moment, world, random):
 
 def remove_spare(how, use, step, world, random):
     if step == "working" and how != KILL_SIDECAR:  # a task outlives its sidecar, so there its work has to end
-        assert _remove(world, how, world.ledger.seize(use)), "a pod went while it was at work"
+        assert take_away(world, how, world.ledger.seize(use)), "a pod went while it was at work"
     else:
-        wait_until(lambda: world.traps.at(step_in(use, step), partial(_remove, world, how)), timeout=900)
+        wait_until(lambda: world.traps.at(step_in(use, step), partial(take_away, world, how)), timeout=900)
 
 
 def _kill_sidecar(world, pod) -> bool:
@@ -152,7 +152,7 @@ def _kill_sidecar(world, pod) -> bool:
     return bool(container) and signal_container(container, "SIGKILL")
 
 
-def _remove(world, how, pod) -> bool:
+def take_away(world, how, pod) -> bool:
     path = world.kube.path("Pod", pod, world.user.namespace)
     with world.removing:
         world.pods.struck.add(pod)

@@ -5,6 +5,7 @@ import hashlib
 import random
 import secrets
 import select
+import socket
 import threading
 import time
 from dataclasses import dataclass
@@ -44,11 +45,18 @@ class Ledger:
         self._pods = pods
         self._random = random.Random(seed)
         self._seized = set()
+        self._connections = {}  # of each pod's last call
 
-    def seize(self, use=None) -> str:
-        """The pod of the next task to start. Its work never ends, so it must not succeed."""
+    def seize(self, use=None, suits=bool) -> str | None:
+        """The pod of the next task to start, if that suits. Its work never ends, so it must not succeed."""
         step = step_in(use, "working") if use else "working"
-        return self._traps.at(step, lambda pod: self._seized.add(pod) or pod)
+        return self._traps.at(step, lambda pod: self._seized.add(pod) or pod if suits(pod) else None)
+
+    def note_dead(self, pods):
+        """Their node has died, and so cannot hang up."""
+        for pod in self._connections.keys() & pods:
+            with contextlib.suppress(OSError):  # that call has ended
+                self._connections[pod].shutdown(socket.SHUT_RDWR)
 
     def tasks_done(self, with_ticks=True) -> int:
         done = {tuple(each.attempt.split("/")[:3]) for each in self.executions if each.gave}
@@ -58,6 +66,7 @@ class Ledger:
         edition, size, attempt = request.path.strip("/").split("/", 2)
         got = request.rfile.read(int(request.headers.get("Content-Length", 0))).decode().split()
         pod = attempt.rpartition("/")[2]
+        self._connections[pod] = request.connection
         use = self._pods.uses.get(pod, "unknown")
         self.executions.append(
             execution := Execution(attempt, pod, use, int(edition), [*map(digest, got)], time.time())

@@ -12,6 +12,12 @@ class Pods:
     def __init__(self):
         self.uses: dict[str, str] = {}
         self.struck: set[str] = set()  # by a fault
+        self.draws = None  # an extra node that new pods should go to
+
+    def place(self, pod):
+        """As a wish, since the node may be gone by the time that the pod is scheduled."""
+        if node := self.draws:
+            pod["spec"] |= node.preference
 
     def note_created(self, pod):
         """A late pod may take the name of an early one that has gone."""

@@ -105,6 +105,7 @@ class Relay:
                 await self._traps.hold(step, request.path)
         if pod := json.loads(body) if re.fullmatch("POST .*/pods", call) else None:
             self._channels.divert(pod)
+            self._pods.place(pod)
             body = json.dumps(pod).encode()
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         url = self._kube.server + request.path_qs
