@@ -39,9 +39,11 @@ RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends curl >/dev/null \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
 COPY --from=requirements /requirements.txt /requirements-airflow.txt /usr/share/kubedag/
-COPY constraints-airflow.txt /usr/share/kubedag/
+COPY constraints-airflow.txt controller/kubedag/airflow/library/old_sqlalchemy.txt /usr/share/kubedag/
+# Files for Airflow 2 get SQLAlchemy 1.4, from a folder of its own.
 RUN cd /usr/share/kubedag \
-    && pip install -q -r requirements.txt -r requirements-airflow.txt -c constraints-airflow.txt
+    && pip install -q -r requirements.txt -r requirements-airflow.txt -c constraints-airflow.txt \
+    && pip install -q --no-deps --target "$(echo /opt/kubedag/lib/*/site-packages)/sqlalchemy-1.4" -r old_sqlalchemy.txt
 COPY --from=package /package/opt/kubedag /opt/kubedag
 USER 65532:65532
 WORKDIR /tmp

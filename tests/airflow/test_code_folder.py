@@ -67,7 +67,7 @@ def test_chunks_fit_a_client_side_apply_and_join_again():
 
 def test_too_much_to_ship_names_the_largest_file(tmp_path):
     with (tmp_path / "dump.csv").open("wb") as file:
-        file.truncate(archive.MAX_ARCHIVE_BYTES + 1)
+        file.truncate(archive.MAX_UNPACKED_BYTES + 1)
     with pytest.raises(archive.TooLarge, match=r"dump\.csv"):
         archive.pack(CodeFolder(tmp_path))
 

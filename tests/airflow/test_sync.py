@@ -9,12 +9,15 @@ from contextlib import closing
 
 import pytest
 
+from kubedag.airflow import sync
 from kubedag.airflow.archive import config_maps, pack
 from kubedag.airflow.folder import CodeFolder
 from kubedag.resources.supply import Receipt, Supply
 from tests.agent.harness import CONTEXT, Pod, TaskApi, job_of, values
 from tests.e2e.support.dags import dag, dag_run, manifest
 from tests.e2e.support.repository import Repository
+
+from .support import write
 
 
 class Source:
@@ -81,23 +84,41 @@ def test_an_edit_of_the_requirements_beside_the_folder_has_it_compiled_again(sou
 
 
 @pytest.mark.parametrize(
-    ("path", "file"), [("dags", "airflow.cfg"), ("dags", "config/airflow.cfg"), ("", "airflow.cfg")]
+    ("path", "file"),
+    [
+        *[("dags", "airflow.cfg"), ("dags", "config/airflow.cfg"), ("", "airflow.cfg")],
+        *[("dags", "compose.yaml"), ("", ".env"), ("etl/dags", "docker-compose.yml")],
+        *[("etl", "compose.yaml"), ("etl/dags/team", "compose.yaml"), ("etl/dags/team", "etl/airflow.cfg")],
+        ("etl/dags", "requirements.txt"),
+    ],
 )
 def test_an_edit_of_airflows_settings_has_the_folder_compiled_again(source, path, file):
-    source.repository.commit({file: "[core]", "dags/a.json": dag("a")})
+    source.repository.commit({file: "[core]", f"{path or 'dags'}/a.json": dag("a")})
     git = {"url": f"file://{source.repository.path}", "path": path}
     first, _ = source.sync(git=git)
     source.repository.commit({file: "[core]\ndefault_timezone = Asia/Seoul"})
     assert source.sync(first, git=git)[0].content != first.content
 
 
+def test_a_volumes_copy_shows_what_is_withheld_so_that_code_which_needs_it_is_told(tmp_path):
+    volume = write(tmp_path / "volume", {"a.py": "", "prod.env": "API_KEY=hush", "../pods.env": "API_KEY=hush"})
+    (volume / "link.env").symlink_to("../pods.env")
+    sync._copy(volume, tmp_path / "copy")
+    copy = CodeFolder(tmp_path / "copy")
+    assert (copy.files(), copy.withheld()) == ([copy.root / "a.py"], [copy.root / "prod.env"])
+
+
 def test_the_files_with_airflows_own_secrets_are_not_shipped(tmp_path):
     (tmp_path / "config").mkdir()
     for name in ("a.py", "airflow.cfg", "config/airflow.cfg", "airflow.db", "standalone_admin_password.txt"):
         (tmp_path / name).write_text("hush")
+    for name in ("docker-compose.yaml", "values.yaml", "Dockerfile", "config/airflow.env", "config/prod"):
+        (tmp_path / name).write_text("AIRFLOW__CORE__FERNET_KEY: hush")
+    (tmp_path / "compose.yaml").write_text("a: {env_file: ./config/prod, environment: [AIRFLOW__A__B=hush]}")
+    (tmp_path / "config/values.yaml").write_text("config:\n  email: orders@example.com")
     (tmp_path / "link.txt").symlink_to("airflow.cfg")
     with tarfile.open(fileobj=io.BytesIO(pack(CodeFolder(tmp_path)))) as archive:
-        assert archive.getnames() == ["a.py"]
+        assert archive.getnames() == ["a.py", "config/values.yaml"]
 
 
 def test_each_file_that_cannot_be_applied_is_named_and_the_rest_are_supplied(source):

@@ -1,6 +1,7 @@
 """Hooks with a deadline of their own fire when Airflow's deadline alerts and SLAs do."""
 
 import asyncio
+import math
 from datetime import UTC, datetime
 
 import pytest
@@ -88,6 +89,36 @@ async def test_an_sla_is_for_its_tasks_from_the_end_of_a_scheduled_interval(worl
     ends = [datetime.fromisoformat(pod.job["context"]["data_interval_end"]).timestamp() for pod in alerts(world)]
     assert [round(pod.started_at - end) for pod, end in zip(alerts(world), ends, strict=True)] == [100] * count
     assert all(pod.job["context"]["run_type"] == "scheduled" for pod in alerts(world))
+
+
+@pytest.mark.parametrize("restart_at", [None, 500, 1099.999, 1150, 2500])
+@pytest.mark.parametrize("catchup", [False, True])
+@scenario
+async def test_intervals_that_a_slow_run_holds_back_miss_their_sla_on_time_and_once(world, catchup, restart_at):
+    first = math.ceil(now() / 1000) * 1000
+    schedule = {"schedule": "1000s", "timetable": "interval", "catchup": catchup, "maxActiveRuns": 1}
+    schedule["startDate"] = datetime.fromtimestamp(first, UTC).isoformat()
+    sla = late({"since": "intervalEnd", "after": 100, "tasks": ["a"]})
+    world.apply(task("a"), task("b", "sleep=3500"), **schedule, **sla)
+    await asyncio.sleep(first + 1000 + (restart_at or 0) - now())
+    if restart_at:
+        await world.restart()
+    await asyncio.sleep(first + 5500 - now())
+    ends = [datetime.fromisoformat(pod.job["context"]["data_interval_end"]).timestamp() for pod in alerts(world)]
+    seen = [(end - first, round(pod.started_at - end)) for pod, end in zip(alerts(world), ends, strict=True)]
+    again = [(2000, 2500)] if catchup and restart_at and restart_at > 1100 else []  # which the restart has forgotten
+    assert seen == [(2000, 100), (3000, 100), (4000, 100), *again, (5000, 100)]
+
+
+@scenario
+async def test_a_held_interval_is_not_reported_again_when_the_run_that_reported_it_ends(world):
+    schedule = {"schedule": "1000s", "timetable": "interval", "catchup": True, "maxActiveRuns": 2}
+    schedule["startDate"] = datetime.fromtimestamp(math.ceil(now()), UTC).isoformat()
+    sla = late({"since": "intervalEnd", "after": 100, "tasks": ["a"]})
+    world.apply(task("a"), task("b", "sleep=3500"), **schedule, **sla)
+    await asyncio.sleep(9500)
+    ends = [pod.job["context"]["data_interval_end"] for pod in alerts(world)]
+    assert len(ends) == len(set(ends)) == 7
 
 
 @pytest.mark.parametrize("history", [{"runs": 1}, {"maxAge": 10}])

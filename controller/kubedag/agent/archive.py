@@ -11,13 +11,21 @@ import zlib
 from kubedag.agent.errors import BadCode
 from kubedag.protocol.limits import MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
 
 def unpack(data: bytes, target: str) -> None:
+    unpack_from(io.BytesIO(data), target, "r:gz")
+
+
+def unpack_from(file: io.BufferedIOBase, target: str, mode: Literal["r:", "r:gz"]) -> None:
     # The task may be another user, and may write into its working directory.
     mask = os.umask(0)
     try:
         os.makedirs(target, exist_ok=True)
-        with tarfile.open(fileobj=io.BytesIO(data), mode="r:gz") as archive:
+        with tarfile.open(fileobj=file, mode=mode) as archive:
             _extract(archive, os.path.realpath(target))
     except (tarfile.TarError, zlib.error, EOFError, OSError, ValueError) as error:
         raise BadCode(f"The Dag's code cannot be unpacked: {error}") from None

@@ -55,11 +55,16 @@ class Repository:
             self._git("fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/heads/*")
         self.commit = self._git("rev-parse", "--verify", f"{ref}^{{commit}}").decode().strip()
 
-    def pack(self, path: str) -> bytes:
-        """The same files always give the same bytes, so the controller stores them once."""
+    def export(self, path: str) -> str:
+        """Writes a folder of the commit to a tar file, and gives that file's path."""
         folder = os.path.normpath(f"/{path}").lstrip("/")
         plain = f"{self._env['GIT_DIR']}/files.tar"
         self._git("archive", f"--output={plain}", f"{self.commit}:{folder}")
+        return plain
+
+    def pack(self, path: str) -> bytes:
+        """The same files always give the same bytes, so the controller stores them once."""
+        plain = self.export(path)
         too_large = BadCode("The Dag's code is over 32 MiB when packed. Set git.path to a smaller folder")
         if os.path.getsize(plain) > limits.MAX_UNPACKED_BYTES:
             raise too_large

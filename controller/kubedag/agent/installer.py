@@ -132,8 +132,8 @@ def _run_uv(
     env: Mapping[str, str],
     say: Callable[[str], object],
 ) -> None:
-    command = [_find_uv(), "pip", "install", "--python", packages.python_of(str(environment)), "--color=never"]
-    command += _options(requirements)
+    command = [find_uv(), "pip", "install", "--python", packages.python_of(str(environment)), "--color=never"]
+    command += uv_options(requirements)
     files = {"requirements": requirements, "constraints": constraints}
     for name, lines in files.items():
         if any(lines):
@@ -160,27 +160,27 @@ def _run_uv(
     for name in files:
         (environment / f"{name}.txt").unlink(missing_ok=True)
     if process.returncode:
-        raise _failure("".join(said).removeprefix("error: ").strip() or f"uv ended with code {process.returncode}")
+        raise failure("".join(said).removeprefix("error: ").strip() or f"uv ended with code {process.returncode}")
 
 
-def _failure(whole: str) -> Problem:
+def failure(whole: str) -> Problem:
     half = _MAX_MESSAGE // 2  # uv draws its conclusion at the end
     message = whole if len(whole) <= _MAX_MESSAGE else f"{whole[:half]}\n[...]\n{whole[-half:]}"
     is_outage = re.search(r"Request failed after|Failed to (fetch|download(?! and build))|timed out", message)
-    if is_outage and not re.search(r"client error \(4(?!29)|Hash mismatch", message):
+    if is_outage and not re.search(r"client error \(4(?!29)|Hash mismatch|build backend returned an error", whole):
         return IndexUnavailable(message)
     error = BadRequirements(message)
     error.whole = whole
     return error
 
 
-def _options(requirements: list[str]) -> list[str]:
+def uv_options(requirements: list[str]) -> list[str]:
     """uv takes these two of pip's options only as arguments."""
     hosts = (re.fullmatch(r"--trusted-host[\s=]+(\S+)", line) for line in requirements)
     return [f"--allow-insecure-host={host[1]}" for host in hosts if host] + ["--pre"] * ("--pre" in requirements)
 
 
-def _find_uv() -> str:
+def find_uv() -> str:
     brought = Path(__file__).parents[2] / paths.UV
     if brought.is_file():
         return str(brought)

@@ -5,7 +5,6 @@ Each is a folder that never changes. Links with other names lead to it.
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import os
@@ -52,6 +51,8 @@ def find_locked(key: str, lock: str) -> Path | None:
 
 def provide(name: str, install: Callable[[Path], None], again: bool = False) -> Path:
     """Calls `install` with a new folder, unless there is one by that name. Other processes wait for it."""
+    import fcntl  # Windows has none, and loads this module to validate a folder
+
     home().mkdir(parents=True, exist_ok=True)
     with open(home() / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -5,11 +5,13 @@ import hashlib
 import io
 import stat
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 from kubedag.airflow.folder import CodeFolder
+from kubedag.airflow.named_files import INSTALLED
 from kubedag.engine.ports.configmap_code import config_maps_of
-from kubedag.protocol.limits import MAX_ARCHIVE_BYTES
+from kubedag.protocol.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_ENTRIES, MAX_UNPACKED_BYTES
 from kubedag.resources.values import Json
 
 # Client-side `kubectl apply` copies an object into an annotation of at most 256 KiB.
@@ -23,20 +25,39 @@ class TooLarge(Exception):
 def pack(code: CodeFolder, leave_out: Path | None = None) -> bytes:
     """A tar.gz of the folder."""
     files = [path for path in code.files() if leave_out is None or path.resolve() != leave_out.resolve()]
-    if sum(path.lstat().st_size for path in files) > MAX_ARCHIVE_BYTES:
-        largest = max(files, key=lambda path: path.lstat().st_size)
+    missing = sorted(path for path in code.left_out if INSTALLED not in path.relative_to(code.root).parts)
+    if len(files) + len(missing) > MAX_ARCHIVE_ENTRIES:
+        top, count = Counter(path.relative_to(code.root).parts[0] for path in files + missing).most_common(1)[0]
         raise TooLarge(
-            f"{code.root} holds more than {MAX_ARCHIVE_BYTES // 2**20} MiB of files to ship, such as {largest}. "
+            f"{code.root} holds more than {MAX_ARCHIVE_ENTRIES:,} files, of which {count:,} are in {code.root / top}. "
             "List what tasks do not need in .gitignore"
         )
+    if sum(path.stat().st_size for path in files) <= MAX_UNPACKED_BYTES:
+        data = _packed(files, missing, code.root)
+        if len(data) <= MAX_ARCHIVE_BYTES:
+            return data
+    largest = max(files + missing, key=lambda path: path.stat().st_size)
+    raise TooLarge(
+        f"{code.root} holds more than {MAX_ARCHIVE_BYTES // 2**20} MiB of files to ship, such as {largest}. "
+        "List what tasks do not need in .gitignore"
+    )
+
+
+def _packed(files: list[Path], missing: list[Path], root: Path) -> bytes:
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
+    compressor = gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=6, mtime=0)
+    with compressor, tarfile.open(fileobj=compressor, mode="w") as archive:
         for path in files:
-            data = path.read_bytes()
-            entry = tarfile.TarInfo(path.relative_to(code.root).as_posix())
-            entry.size, entry.mode = len(data), 0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644
-            archive.addfile(entry, io.BytesIO(data))
-    return gzip.compress(buffer.getvalue(), mtime=0)
+            entry, status = tarfile.TarInfo(path.relative_to(root).as_posix()), path.stat()
+            entry.size, entry.mode = status.st_size, 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+            with path.open("rb") as file:
+                archive.addfile(entry, file)
+        # A task that lists their folder after all then fails at a broken link, where it would quietly read less.
+        for path in missing:
+            entry = tarfile.TarInfo(path.relative_to(root).as_posix())
+            entry.type, entry.linkname = tarfile.SYMTYPE, f"{path.name[:50]}.was-too-large-to-ship"
+            archive.addfile(entry)
+    return buffer.getvalue()
 
 
 def config_maps(archive: bytes) -> list[Json]:

@@ -1,22 +1,28 @@
 """Turns Airflow DAG files into manifests. This module imports no Airflow: a child process does."""
 
 import importlib.util
+import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from kubedag.airflow.dialect import Dialect, choose_dialect
-from kubedag.airflow.findings import left_behind, policies
+from kubedag.airflow.findings import left_behind, links_not_followed, policies, withheld
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file, visible_files
-from kubedag.airflow.import_scan import ImportScan, Source
+from kubedag.airflow.import_scan import DEFINES_DAG, IMPORT_FOLDERS, ImportScan, Source
 from kubedag.airflow.options import DEFAULT_OPTIONS, CompileOptions
+from kubedag.airflow.oversize import Contents
 from kubedag.airflow.project_packages import Project
+from kubedag.airflow.project_setup import ProjectSetup, is_readable, setup_of
 from kubedag.airflow.providers import providers_of
 from kubedag.airflow.reader_process import CompileError, Readers
 from kubedag.airflow.readings import DagReading, Reading, resource_name, some
-from kubedag.airflow.requirements_file import BadFile, find_file
+from kubedag.airflow.requirements_file import BadFile
+from kubedag.airflow.settings_files import dags_above, project_folders
 from kubedag.airflow.translate.order import FileOrder, Order
+from kubedag.portability import IS_POSIX, NEEDS_POSIX
 from kubedag.resources.values import API_VERSION, Json
 
 __all__ = ["CompileError", "FileReport", "MissingExtra", "compile_paths", "looks_like_dag_file"]
@@ -27,6 +33,8 @@ class MissingExtra(CompileError):
         super().__init__(
             "Airflow DAG files need the extra kubedag[airflow]. In kubedag's source folder, run: "
             "pip install '.[airflow]'"
+            if IS_POSIX
+            else f"Reading Airflow files {NEEDS_POSIX}"
         )
 
 
@@ -50,66 +58,121 @@ def compile_paths(
 ) -> list[FileReport]:
     """A report for each DAG file among these files and folders."""
     spec = importlib.util.find_spec("airflow")
-    if spec is None or spec.origin is None:  # a folder named airflow would pass for a package
+    if not IS_POSIX or spec is None or spec.origin is None:  # a folder named airflow would pass for a package
         raise MissingExtra
-    sources, shipped = ImportScan(), cache(lambda code: set(code.files()))
+    sources, contents = ImportScan(), cache(partial(Contents, variables=options.variables))
+    secret_files = cache(CodeFolder.withheld)
+    find_setup = cache(partial(setup_of, exists=options.has_file or is_readable))
+    setups: dict[Path, ProjectSetup] = {}
     orders: dict[Path, FileOrder] = {}
     reports: list[tuple[FileReport, Dialect, bool]] = []
     for given in paths:
         path = given.resolve()
         files = dag_files(path) if path.is_dir() else [path]
-        code = code_folder(files, path if path.is_dir() else path.parent, sources)
+        start = path if path.is_dir() else path.parent
+        for file in files:
+            setups[file], sources.import_folders[file] = _setup(start, file, options, find_setup)
+        code = code_folder(files, start, sources)
         for file in files:
             if file not in orders:
                 texts = sources.with_helpers(file, code.root)
                 chosen = choose_dialect(texts, options.dialect)
-                orders[file] = FileOrder.of(texts, code.root, chosen.version)
+                other = options.settings_folder
+                projects = project_folders(other or code.root, other / file.relative_to(path) if other else file)
+                orders[file] = FileOrder.of(texts, code.root, chosen.version, projects)
+                orders[file].settings.env |= _import_variable(sources.import_folders[file], code.root)
                 report = FileReport(given / file.relative_to(path), code)
                 reports.append((report, chosen, file == path))
+    needs: dict[Path, set[Path]] = {}
+    readings: dict[Path, Reading] = {}
+    for (report, _, _), file in zip(reports, orders, strict=True):
+        folder = contents(report.code)
+        needs[file] = (
+            folder.needed_by(_with_scripts(orders[file], sources, folder.sizes)) if options.for_pods else set()
+        )
+        if (refusal := folder.refusal(needs[file])) and DEFINES_DAG.search(file.read_bytes()):
+            readings[file] = Reading(error=refusal)  # with no wait for its packages
     variables, workspace = dict(options.variables), list(options.workspace)
     has_all = options.has_all_variables or not options.scheduling  # nothing is paused for a run by hand
-    order = Order(
-        list(orders.values()), variables, workspace, options.image, options.time_limit, has_all, options.scheduling
-    )
-    readings = _read_by_project(order, options, readers or Readers(), sources)
+    unread = [each for each in orders.values() if each.path not in readings]
+    order = Order(unread, variables, workspace, options.image, options.time_limit, has_all, options.scheduling)
+    readings |= _read_by_project(order, setups, options, readers or Readers(), sources)
     owners: dict[str, str] = {}
-    kept = []
-    for (report, chosen, is_named), file, reading in zip(reports, orders, readings, strict=True):
+    kept: dict[Path, FileReport] = {}
+    for (report, chosen, is_named), file in zip(reports, orders, strict=True):
+        reading, folder = readings[file], contents(report.code)
         if reading.dags or reading.error:
+            shipped = folder.sizes.keys()
+            needs[file] |= reading.opened & shipped
+            if options.for_pods and reading.dags and (refusal := folder.refusal(needs[file])):
+                reading.refusals.append(refusal)
             for dag in reading.dags if options.pod else ():
                 dag.spec["defaults"] = dag.spec.get("defaults", {}) | {"pod": options.pod}
-            lacking = [*left_behind(sources.with_helpers(file, report.root), report.root, shipped(report.code))]
-            if left := sorted(map(str, reading.opened - shipped(report.code) - orders.keys())):
+            lacking = [*left_behind(sources.with_helpers(file, report.root), report.root, shipped)]
+            if left := sorted(map(str, reading.opened - shipped - orders.keys())):
                 lacking.append(
                     f"it reads {some(left)} when it is imported, which tasks in pods would lack. Move that into the "
                     "folder, or its values into Variables or the environment"
                 )
             settings = orders[file].settings
+            with_scripts = _with_scripts(orders[file], sources, shipped)
             reading.notes += settings.notes
+            for text, is_needed in withheld(with_scripts, secret_files(report.code)):
+                (lacking if is_needed else reading.notes).append(text)
             (reading.refusals if options.for_pods else reading.notes).extend(lacking + settings.lacking)
-            reading.refusals += [*dict.fromkeys(policies(report.root, file)), *settings.refusals]
+            unfollowed = links_not_followed(with_scripts)
+            reading.refusals += [*dict.fromkeys([*policies(report.root, file), *unfollowed]), *settings.refusals]
             _fill(report, reading, chosen, options.scheduling, owners)
         elif is_named and len(paths) == 1:
             report.errors.append("it defines no DAG")
         else:
             continue
-        kept.append(report)
-    return kept
+        kept[file] = report
+    for code in dict.fromkeys(report.code for report in kept.values() if options.for_pods):
+        _fit(contents(code), {file: it for file, it in kept.items() if it.code == code and it.manifests}, needs)
+    return list(kept.values())
 
 
-def _read_by_project(order: Order, options: CompileOptions, readers: Readers, scan: ImportScan) -> list[Reading]:
-    projects: dict[Path | None, list[FileOrder]] = {}
+def _setup(
+    start: Path, file: Path, options: CompileOptions, find: Callable[[Path, Path | None], ProjectSetup]
+) -> tuple[ProjectSetup, list[Path]]:
+    """With the folders that it adds for imports. A DagSource has none but those in its own folder."""
+    other = options.settings_folder or start
+    setup = find(other, dags_above(other / file.relative_to(start)))
+    folders = list(setup.import_folders)
+    if options.settings_folder:
+        folders = [start / folder.relative_to(other) for folder in folders if folder.is_relative_to(other)]
+    return setup, list(filter(os.path.isdir, folders))
+
+
+def _import_variable(folders: list[Path], root: Path) -> dict[str, str]:
+    names = [str(folder.relative_to(root)) for folder in folders if folder.is_relative_to(root)]
+    return {IMPORT_FOLDERS: ":".join(names)} if names else {}
+
+
+def _fit(folder: Contents, reports: dict[Path, FileReport], needs: dict[Path, set[Path]]) -> None:
+    told = set()
+    for file, share in folder.shares({file: needs[file] for file in reports}).items():
+        reports[file].code = share
+        if share.left_out and share not in told:
+            reports[file].notes.append(folder.note(share))
+            told.add(share)
+
+
+def _read_by_project(
+    order: Order, setups: dict[Path, ProjectSetup], options: CompileOptions, readers: Readers, scan: ImportScan
+) -> dict[Path, Reading]:
+    projects: dict[ProjectSetup, list[FileOrder]] = {}
     for file in order.files:
-        listing = (options.requirements_file or find_file(file.root)) if options.requirements else None
-        projects.setdefault(listing, []).append(file)
+        projects.setdefault(setups[file.path] if options.requirements else ProjectSetup(), []).append(file)
     readings: dict[Path, Reading] = {}
     try:
-        for listing, files in projects.items():
-            project = Project(listing, any(file.dialect < 3 for file in files), options.package_index)
+        for setup, files in projects.items():
+            project = Project(setup, any(file.dialect < 3 for file in files), options.package_index, not options.image)
             readings |= _read_project(project, replace(order, files=files), options.requirements, readers, scan)
     except BadFile as error:
         raise CompileError(str(error)) from None
-    return [readings[file.path] for file in order.files]
+    return readings
 
 
 def _read_project(
@@ -131,19 +194,19 @@ def _read_project(
             for dag in reading.dags:
                 if defaults := project.defaults(packages):
                     dag.spec["defaults"] = dag.spec.get("defaults", {}) | defaults
-            if packages.unmet:
-                reading.refusals += project.refusals(packages, _with_scripts(file, scan))
+            if project.has_changes(packages):
+                reading.refusals += project.refusals(packages, _with_scripts(file, scan, visible_files(file.root)))
             notes = [note for note in project.notes(packages) if note not in told]
             reading.notes, told = notes + reading.notes, told + notes
     return readings
 
 
-def _with_scripts(file: FileOrder, scan: ImportScan) -> list[Source]:
+def _with_scripts(file: FileOrder, scan: ImportScan, folder: Iterable[Path]) -> list[Source]:
     """The file and its helpers, and the scripts in its folder that they name, which a command may run."""
     sources = scan.with_helpers(file.path, file.root)
     names = {name for source in sources for name in re.findall(r"[\w.-]+\.(?:py|sh|bash)\b", source.text)}
-    scripts = [path for path in visible_files(file.root) if path.name in names and path.is_file()] if names else []
-    return sources + [source for script in scripts for source in scan.with_helpers(script, file.root)]
+    scripts = sorted(path for path in folder if path.name in names and path.is_file()) if names else []
+    return sources + [source for script in scripts for source in scan.with_helpers(script, file.root, file.path)]
 
 
 def _fill(report: FileReport, reading: Reading, dialect: Dialect, scheduling: bool, owners: dict[str, str]) -> None:

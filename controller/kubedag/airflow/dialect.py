@@ -19,6 +19,13 @@ _DEPRECATED_IN_3 = [
 _ONLY_IN_3 = ("airflow.sdk",)
 _NEEDS_3 = re.compile(r"^(from|import) airflow\.sdk\b", re.MULTILINE)  # with no `try` or `if` around it
 _USUAL_IN_3 = ("airflow.providers.standard",)
+# At the top level only: Airflow 2 can run them in a virtualenv, or behind a `try` or an `if`.
+_NEEDS_SQLALCHEMY_2 = re.compile(
+    r"^from sqlalchemy import .*\b(Connection|Double|Engine|NullPool|Row|Select|URL|UUID|Uuid|make_url)\b"
+    r"|^from sqlalchemy\.[\w.]+ import .*\b(DeclarativeBase|async_sessionmaker|mapped_column)\b"
+    r"|^(?:from|import) (sqlmodel)\b",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,9 @@ def choose_dialect(sources: list[Source], flag: int | None) -> Dialect:
         return Dialect(flag, "--dialect says so")
     if old:
         return Dialect(2, f"it uses both {old} and {new}", is_guess=True)
+    for source in sources:
+        if "sql" in source.text and (found := _NEEDS_SQLALCHEMY_2.search(source.code)):
+            return Dialect(3, f"it imports {found[found.lastindex or 0]}, which needs SQLAlchemy 2")
     for scope in (own, sources):
         for version, modules in ((3, _USUAL_IN_3), (2, _DEPRECATED_IN_3)):
             if module := _imported(scope, modules):

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubedag.airflow.import_scan import OLD_PATH, ImportScan, search_path
+from kubedag.airflow.secret_files import holds_secrets
+from kubedag.airflow.settings_files import dags_above, environment_files
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 # What DAG files may import from, in a project that is laid out for Airflow.
 _PROJECT_FOLDERS = ("dags", "include", "plugins")
 _CODE_SUFFIXES = (".hql", ".j2", ".jinja", ".jinja2", ".md", ".py", ".r", ".scala", ".sh", ".sql")
-SETTINGS_FILES = ("airflow.cfg", "config/airflow.cfg")
 # These hold the keys and passwords of an Airflow, and whoever may read ConfigMaps can read shipped code.
 _OF_AIRFLOW = {
     *("airflow.cfg", "airflow.db", "airflow_settings.yaml", "webserver_config.py"),
@@ -36,15 +37,24 @@ class CodeFolder:
     root: Path
     only: tuple[str, ...] = ()  # the subfolders to ship, where the user did not name `root` itself
     imported: tuple[str, ...] = ()  # beside those, the modules and packages of `root` that files import
+    left_out: frozenset[Path] = frozenset()  # so that the rest fits
 
     def files(self) -> list[Path]:
-        tops = [self.root / name for name in self.only] or [self.root]
-        found = [path for top in tops if top.is_dir() for path in visible_files(top)]
-        found = list(dict.fromkeys([*found, *visible_files(self.root, self.imported)])) if self.imported else found
-        found = [path for path in found if path.name not in _OF_AIRFLOW]
+        named = environment_files(self.root)
+        found = [it for it in self._visible() if it.name not in _OF_AIRFLOW and not holds_secrets(it, it in named)]
         # A link must not smuggle in what is left out.
         known = set(found)
-        return [path for path in found if not path.is_symlink() or path.resolve() in known]
+        found = [path for path in found if not path.is_symlink() or path.resolve() in known]
+        return [path for path in found if path not in self.left_out]
+
+    def withheld(self) -> list[Path]:
+        named = environment_files(self.root)
+        return [path for path in self._visible() if holds_secrets(path, path in named)]
+
+    def _visible(self) -> list[Path]:
+        tops = [self.root / name for name in self.only] or [self.root]
+        found = [path for top in tops if top.is_dir() for path in visible_files(top)]
+        return list(dict.fromkeys([*found, *visible_files(self.root, self.imported)])) if self.imported else found
 
 
 def looks_like_dag_file(path: Path) -> bool:
@@ -58,14 +68,6 @@ def dag_files(folder: Path) -> list[Path]:
     top = folder / "dags" if (folder / "dags").is_dir() else folder
     files = [path for path in visible_files(top) if path.is_file() and looks_like_dag_file(path)]
     return [path for path in files if not _is_airflow_ignored(path, top)]
-
-
-def places_of_requirements(root: Path) -> list[Path]:
-    """In the folder that tasks start in, in its `dags`, or beside the `dags` that it is or lies in."""
-    dags = next((folder for folder in (root, *root.parents) if folder.name == "dags"), None)
-    folders = [root, dags, dags.parent] if dags else [root, root / "dags"]
-    folders.append((dags.parent if dags else root) / "requirements")  # as projects for Amazon's MWAA have it
-    return [folder / "requirements.txt" for folder in folders]
 
 
 def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFolder:
@@ -95,7 +97,7 @@ def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFold
     named |= {("".join(groups), True) for text in texts for groups in _RELATIVE_PATH.findall(text)}
     candidates, inner, own = [CodeFolder(start)], start, [start]
     project: tuple[str, ...] = _PROJECT_FOLDERS
-    if dags := next((folder for folder in (start, *start.parents) if folder.name == "dags"), None):
+    if dags := dags_above(start):
         others = {name for name, _ in named} - {*project}
         project += tuple(sorted(name for name in others if _is_only_code(dags.parent, name)))
         candidates += [CodeFolder(dags), with_imports(dags.parent, project)]

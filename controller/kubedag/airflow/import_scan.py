@@ -4,8 +4,9 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 # A path in the home of an Airflow server, such as /opt/airflow/dags/a.sql. The group is the part inside that home.
@@ -13,6 +14,9 @@ OLD_PATH = re.compile(
     r"(?<![\w:/.}~$)-])/(?:(?:opt|opt/bitnami|usr/local|root|home|home/[\w.-]+)/)?airflow(?:/gcs)?/(?!airflow\b|gcs\b)"
     r"([\w-]+(?:/[^\s'\"`;|&<>(){}$*,:\\]*)?)"
 )
+# Tasks find the project's own PYTHONPATH in this variable, with paths from the code folder.
+IMPORT_FOLDERS = "KUBEDAG_IMPORT_FOLDERS"
+DEFINES_DAG = re.compile(rb"\bDAG\(|@dag\b")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,20 @@ class Source:
     keywords: frozenset[str]  # of the calls that it makes
     siblings: tuple[Path, ...]  # what its relative imports lead to
     folders: tuple[str, ...]  # if it adds to sys.path, the words that may name a folder
+
+    @cached_property
+    def code(self) -> str:
+        """Its text without comments and docstrings, which may speak of what it never uses."""
+        if self.path.suffix == ".py":
+            with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+                code = ast.unparse(_WithoutDocstrings().visit(ast.parse(self.text)))
+                return re.sub(r"\\[nt]", " ", code)  # or it would join the next word of a script in a string
+        return self.text
+
+
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        return ast.Pass() if isinstance(node.value, ast.Constant) else node
 
 
 def dags_folder(root: Path, file: Path) -> Path:
@@ -47,15 +65,17 @@ class ImportScan:
     def __init__(self) -> None:
         self.read = cache(_read)
         self.find = cache(_find)
+        self.import_folders: dict[Path, list[Path]] = {}  # by DAG file, those that its project adds to the usual ones
 
-    def with_helpers(self, file: Path, root: Path) -> list[Source]:
-        """The file, then the local modules that it imports, directly or not."""
-        folders = tuple(search_path(root, file))
+    def with_helpers(self, file: Path, root: Path, run_by: Path | None = None) -> list[Source]:
+        """The file, then the local modules that it imports, directly or not. A script is `run_by` a DAG file."""
+        usual = search_path(root, file)
+        folders = (*(each for each in self.import_folders.get(run_by or file, ()) if each.is_relative_to(root)), *usual)
         found = {file: self.read(file)}
         queue = [file]
         while queue:
             source = found[queue.pop(0)]
-            added = [base / word for base in (*folders[:2], source.path.parent) for word in source.folders]
+            added = [base / word for base in (*usual[:2], source.path.parent) for word in source.folders]
             folders += tuple(folder for folder in added if folder.is_dir() and folder not in folders)
             for helper in (*(self.find(name, folders) for name in source.imports), *source.siblings):
                 if helper and helper not in found and helper.is_relative_to(root):

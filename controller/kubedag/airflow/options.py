@@ -1,6 +1,6 @@
 """How Airflow files are to be read, as one value. Cheap to import, since every command that reads files takes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -13,7 +13,8 @@ class CompileOptions(NamedTuple):
     has_all_variables: bool = False  # so that one which is not among them is not set, and a default is its real value
     workspace: Sequence[str] = ()
     requirements: bool = True
-    requirements_file: Path | None = None  # in place of the one that would be found
+    settings_folder: Path | None = None  # stands for the given folder in the search for settings and packages
+    has_file: Callable[[Path], bool] | None = None  # which files around that one may be read
     package_index: str | None = None
     image: str | None = None
     pod: str | None = None

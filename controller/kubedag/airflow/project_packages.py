@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
-import shutil
 import sys
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from kubedag.agent import installer, local_packages, packages
@@ -13,13 +11,16 @@ from kubedag.agent.connection import Connection
 from kubedag.agent.errors import Problem
 from kubedag.agent.secrets import CONNECTION_PREFIX, env_name, look_up
 from kubedag.airflow.import_scan import Source
-from kubedag.airflow.requirements_file import BadFile, ProjectRequirements, is_tied, read_file, without_version
+from kubedag.airflow.project_setup import ProjectSetup
+from kubedag.airflow.requirements_file import BadFile, is_tied, read_lists
 from kubedag.airflow.unmet import Installed, Unmet
+from kubedag.airflow.wheels import IMAGE_PYTHON
+from kubedag.airflow.working_set import install_working_set
 from kubedag.protocol.job import Install
 from kubedag.resources.values import Json
 
-_UNMET = "unmet.json"
-_MAX_CAUSE = 600
+_FOUND = "working-set.json"
+_NO_WHEEL = f"has no wheel for the image's Python {IMAGE_PYTHON}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ProjectPackages:
     wanted: Install
     environment: Path | None = None
     unmet: list[Unmet] = field(default_factory=list)
+    moved: list[str] = field(default_factory=list)
     installed: Installed = field(default_factory=lambda: Installed(None))
 
     @property
@@ -37,12 +39,16 @@ class ProjectPackages:
 class Project:
     """`index` names a Connection in our environment. Raises BadFile."""
 
-    def __init__(self, file: Path | None, has_old_dags: bool, index: str | None) -> None:
-        self._found = read_file(file, has_old_dags) if file else ProjectRequirements(Path("requirements.txt"))
-        self._index = index
+    def __init__(self, setup: ProjectSetup, has_old_dags: bool, index: str | None, is_for_our_image: bool) -> None:
+        self._found = read_lists(setup, has_old_dags, bool(index or os.environ.get("UV_DEFAULT_INDEX")))
+        self._notes = [*setup.notes, *self._found.notes]
+        self._index, self._is_for_our_image = index, is_for_our_image
         self._names_in_cache: list[str] = []
         wanted = Install(requirements=self._found.requirements, constraints=self._found.constraints, airflow=True)
-        self._listed = self._provide(wanted, [], str(file)) if _has_packages(wanted) else ProjectPackages(wanted)
+        what = ", ".join(dict.fromkeys(str(each.file) for each in setup.lists))
+        self._listed = (
+            self._provide(wanted, ProjectPackages(wanted), what) if _has_packages(wanted) else ProjectPackages(wanted)
+        )
 
     def lacking(self, providers: list[str]) -> tuple[str, ...]:
         return tuple(name for name in providers if name not in self._listed.installed.by_name)
@@ -53,7 +59,7 @@ class Project:
             return self._listed
         wanted = self._listed.wanted.copy()
         wanted["requirements"] = [*wanted["requirements"], *providers]
-        return self._provide(wanted, self._listed.unmet, ", ".join(providers))
+        return self._provide(wanted, self._listed, ", ".join(providers))
 
     def defaults(self, given: ProjectPackages) -> Json:
         """For the tasks of a Dag."""
@@ -63,25 +69,44 @@ class Project:
         return {name: value for name, value in (fields | {"packageIndex": self._index}).items() if value}
 
     def notes(self, given: ProjectPackages) -> list[str]:
-        notes = [*self._found.notes]
+        notes = [*self._notes]
         for each in given.unmet:
-            effect = "is left out" if each.is_left_out else f"becomes {self._instead(each, given)}"
+            effect = "is left out" if each.is_left_out else f"becomes {self._instead(each.name, given)}"
             whose = "Airflow decides on its version" if self._is_airflows(each) else "Files that use it are refused"
-            notes.append(f"{each.line} cannot be installed, and {effect}. {whose}")
-        return [f"{self._found.file.name}: {note}" for note in notes]
+            notes.append(f"{self._found.file_of(each.name)}: {each.line} cannot be installed, and {effect}. {whose}")
+        for line in given.moved:
+            name = installer.name_in(line)
+            notes.append(f"{self._found.file_of(name)}: {line} {_NO_WHEEL}, and becomes {self._instead(name, given)}")
+        return notes
+
+    def has_changes(self, given: ProjectPackages) -> bool:
+        return bool(self._found.freed or given.unmet or given.moved)
 
     def refusals(self, given: ProjectPackages, sources: list[Source]) -> list[str]:
         """`sources` are all that the tasks of one file run."""
         found = []
+        for line in self._found.freed + [each.line for each in given.unmet if self._is_airflows(each)]:
+            if successor := given.installed.breaking_successor(line, sources):
+                found.append(
+                    f"it imports {installer.name_in(line)}, whose version is decided by the Airflow that tasks run on, "
+                    f"so {line} cannot be kept. If {successor} will do, put that in its place"
+                )
+        for line in given.moved:
+            if successor := given.installed.breaking_successor(line, sources):
+                name = installer.name_in(line)
+                found.append(
+                    f"it imports {name}, but {line} {_NO_WHEEL}. If {successor} will do, ask for that in "
+                    f"{self._found.file_of(name)}"
+                )
         for each in given.unmet:
             if not self._is_airflows(each) and (use := given.installed.use_of(each, sources)):
                 fix = (
-                    f"If {self._instead(each, given)} will do, ask for that" if not each.is_left_out else "Correct that"
+                    f"If {self._instead(each.name, given)} will do, ask for that"
+                    if not each.is_left_out
+                    else "Correct that"
                 )
-                found.append(
-                    f"{use}, but {each.line} cannot be installed. {fix} in {self._found.file.name}. "
-                    f"uv says: {each.cause}"
-                )
+                file = self._found.file_of(each.name)
+                found.append(f"{use}, but {each.line} cannot be installed. {fix} in {file}. {each.cause}")
                 if each.is_left_out:  # the user may mend this machine instead, as with a compiler
                     local_packages.forget(self._names_in_cache)
         return found
@@ -89,88 +114,35 @@ class Project:
     def _is_airflows(self, unmet: Unmet) -> bool:
         return self._found.is_for_another and is_tied(unmet.name) and not unmet.is_left_out
 
-    def _instead(self, unmet: Unmet, given: ProjectPackages) -> str:
-        found = given.installed.by_name.get(unmet.name)
-        return f"{unmet.name}=={found.version}" if found else unmet.name
+    def _instead(self, name: str, given: ProjectPackages) -> str:
+        found = given.installed.by_name.get(name)
+        return f"{name}=={found.version}" if found else name
 
-    def _provide(self, wanted: Install, earlier: list[Unmet], what: str) -> ProjectPackages:
+    def _provide(self, wanted: Install, earlier: ProjectPackages, what: str) -> ProjectPackages:
         try:
             env = installer.index_variables(_connection(self._index)) if self._index else {}
-            name = local_packages.name_of(wanted, env)
+            # Not the list's own name, which also leads to what was installed for a manifest, or for another list.
+            name = f"{local_packages.name_of(wanted, env)}-{IMAGE_PYTHON if self._is_for_our_image else 'any'}"
 
             def install(folder: Path) -> None:
                 print(f"installing {what}", file=sys.stderr)
-                unmet = _install(wanted, folder, env)
-                (folder / _UNMET).write_text(json.dumps({name: [astuple(each) for each in unmet]}))
+                found = install_working_set(wanted, folder, env, self._is_for_our_image)
+                (folder / _FOUND).write_text(json.dumps(asdict(found)))
 
             environment = local_packages.provide(name, install)
-            # By the list's name, since the list that could be met leads to the same folder.
-            saved = json.loads((environment / _UNMET).read_text()) if (environment / _UNMET).exists() else {}
-            unmet = [Unmet(*each) for each in saved.get(name, ())]
-            met = _without(wanted, unmet)
+            saved = json.loads((environment / _FOUND).read_text())
+            met, unmet = saved["wanted"], [Unmet(**each) for each in saved["unmet"]]
             local_packages.add_name(local_packages.name_of(met, env), environment)  # for the tasks of a local run
         except (Problem, OSError) as error:
             raise BadFile(f"{what} cannot be installed: {error}") from None
         self._names_in_cache += [name] * bool(unmet)
-        return ProjectPackages(met, environment, earlier + unmet, Installed(environment))
+        return ProjectPackages(
+            met, environment, earlier.unmet + unmet, earlier.moved + saved["moved"], Installed(environment)
+        )
 
 
 def _has_packages(wanted: Install) -> bool:
     return not all(line.startswith("-") for line in wanted["requirements"])
-
-
-def _without(wanted: Install, unmet: list[Unmet]) -> Install:
-    names, left_out = {each.name for each in unmet}, {each.name for each in unmet if each.is_left_out}
-    requirements, constraints = (
-        [
-            without_version(line) if name in names else line
-            for line in lines
-            if (name := installer.name_in(line)) not in left_out
-        ]
-        for lines in (wanted["requirements"], wanted["constraints"])
-    )
-    return Install(requirements=requirements, constraints=constraints, airflow=True)
-
-
-def _install(wanted: Install, folder: Path, env: dict[str, str]) -> list[Unmet]:
-    """Gives up the versions that uv blames and, if that does not help, the packages."""
-    unmet: dict[str, Unmet] = {}
-    while True:
-        rest = _without(wanted, [*unmet.values()])
-        try:
-            installer.install(rest, folder, env, say=lambda _: None)
-            return [*unmet.values()]
-        except installer.BadRequirements as error:
-            message = " ".join(error.whole.split())
-            lines, is_left_out = _culprits(message, rest)
-            if not lines:
-                raise
-            cause = message if len(message) <= _MAX_CAUSE else f"{message[:200]} [...] {message[200 - _MAX_CAUSE :]}"
-            for line in lines:
-                first = unmet.get(name := installer.name_in(line))
-                unmet[name] = Unmet(first.line if first else line.partition(" --hash")[0], cause, is_left_out)
-            shutil.rmtree(folder)
-
-
-def _culprits(message: str, wanted: Install) -> tuple[list[str], bool]:
-    """The lines, and whether more than their versions must go. No line is at fault for what a server refuses."""
-    if re.search(r"Git operation failed|40[13] (Unauthorized|Forbidden)", message):
-        return [], False
-    if unbuilt := re.match(r"Failed to (?:download and )?build `([a-z0-9-]+)", message):
-        versions = names = {unbuilt[1], *re.findall(r"was included because `([a-z0-9-]+)", message)}
-    elif message.startswith("No solution"):
-        versions = set(re.findall(r"([a-z0-9-]+)(?:\[[^]]*\])?[=<>~!]", message))
-        names = set(re.findall(r"you require ([a-z0-9-]+)(?![a-z0-9=>-])", message))
-    else:
-        return [], False
-    lines = [line for line in wanted["requirements"] + wanted["constraints"] if installer.name_in(line)]
-    # Without its address, a name could be a stranger's package in the public index.
-    pins = [line for line in lines if without_version(line) != line and "@" not in line]
-    if blamed := [line for line in pins if installer.name_in(line) in versions]:
-        return blamed, False
-    image = Installed(None).by_name  # a line that is only one of these names is met already
-    lines = [line for line in wanted["requirements"] if installer.name_in(line) in names]
-    return [line for line in lines if installer.name_in(line) not in image or re.search(r"[\[@]", line)], True
 
 
 def _connection(name: str) -> Connection:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from configparser import ConfigParser, Error
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from kubedag.airflow.folder import SETTINGS_FILES
+from kubedag.airflow.deployment import READ_ERRORS, UNKNOWN, settings_in, unreadable, variables_in
 from kubedag.airflow.import_scan import Source
+from kubedag.airflow.settings_files import CONFIG_FILES, deployment_files
 
 _OF_DIALECT = "true before Airflow 3"
 # By section and key, with Airflow's defaults. The SDK heeds these, and none holds a secret.
@@ -56,6 +58,8 @@ _REFUSED = {
 }
 # Their sections may hold secrets, so nothing of them goes into a manifest.
 _BACKENDS = ("secrets.backend", "workers.secrets_backend")
+_MAIL_SERVER = "smtp.smtp_host"
+_OF_MAIL = ("email.from_email", "smtp.smtp_mail_from")
 _OURS = ("core.dags_folder", "core.plugins_folder", "core.sql_alchemy_conn", "logging.base_log_folder")
 _RENAMED = {"core.dag_concurrency": "core.max_active_tasks_per_dag"}
 _READ = re.compile(r"""\.get\w*\(\s*(?:section\s*=\s*)?["'](\w+)["']\s*,\s*(?:key\s*=\s*)?["'](\w+)["']""")
@@ -69,40 +73,97 @@ class ProjectSettings:
     notes: list[str] = field(default_factory=list)
 
 
-def settings_of(sources: list[Source], root: Path, dialect: int) -> ProjectSettings:
-    """As in Airflow, the environment goes before the file."""
-    file = next((path for path in _places(sources[0].path, root) if path.is_file()), None)
-    try:
-        in_file = _parse(file) if file else {}
-    except (Error, OSError, UnicodeError) as error:  # its text may quote a line with a secret
-        return ProjectSettings(refusals=[f"{file} cannot be read: {type(error).__name__}"])
-    in_env = {key: os.environ[name] for key in (*_CARRIED, *_REFUSED) if (name := _variable(key)) in os.environ}
-    settings = ProjectSettings()
-    for key, value in sorted((in_file | in_env).items()):
-        if key in _CARRIED and not _is_default(value, _CARRIED[key], dialect):
-            settings.env[_variable(key)] = value
-        elif key in _REFUSED and not _is_default(value, _REFUSED[key][0], dialect):
-            where = _variable(key) if key in in_env else f"{key} in {file}"
-            settings.refusals.append(f"{where} would not apply. {_REFUSED[key][1]}, and remove it")
+def settings_of(sources: list[Source], projects: list[Path], dialect: int) -> ProjectSettings:
+    """As in Airflow, an environment goes before airflow.cfg. Ours goes before those that the project's files give."""
     read = {f"{section}.{key}".lower() for source in sources for section, key in _READ.findall(source.text)}
+    keys = frozenset({*_CARRIED, *_REFUSED, *_RENAMED, *_BACKENDS, *read, _MAIL_SERVER})
+    settings = ProjectSettings()
+    files = list(deployment_files(projects, partial(_is_readable, settings.notes)))
+    settings.notes[:] = dict.fromkeys([*settings.notes, *_variables_left_behind(files, sources)])
+    try:
+        given = _given(projects, files, keys)
+    except _Unreadable as error:
+        return ProjectSettings(refusals=[str(error)])
+    for key in sorted({*_CARRIED, *_REFUSED}):
+        name, places = _variable(key), given.get(key, {})
+        if name in os.environ:
+            places = {os.environ[name]: "the environment"}
+        default = _CARRIED[key] if key in _CARRIED else _REFUSED[key][0]
+        if all(_is_default(value, default, dialect) for value in places):
+            continue
+        (value, place), *_ = places.items()
+        if len({each.lower() for each in places}) > 1:
+            where = " and ".join(dict.fromkeys(places.values()))
+            settings.refusals.append(f"{key} has different values in {where}. Export {name} with the one that counts")
+        elif value == UNKNOWN:
+            if key not in _OF_MAIL or _sends_mail(sources):
+                settings.refusals.append(f"the value of {key} in {place} is not known here. Export {name} with it")
+        elif key in _CARRIED:
+            settings.env[name] = value
+        else:
+            where = name if name in os.environ else f"{key} in {place}"
+            settings.refusals.append(f"{where} would not apply. {_REFUSED[key][1]}, and remove it")
     settings.lacking += [
-        f"tasks would lack {key} of {file}, which may hold a secret. Set {_variable(key)} in their environment "
+        f"tasks would lack {key} of {place}, which may hold a secret. Set {_variable(key)} in their environment "
         "and in this one, with the settings that go with it, or remove it"
         for key in sorted(read - {*_CARRIED, *_OURS} | {*_BACKENDS})
-        if in_file.get(key) and _variable(key) not in os.environ
+        for place in [place for value, place in given.get(key, {}).items() if value][:1]
+        if _variable(key) not in os.environ
     ]
-    if in_file.get("smtp.smtp_host", "localhost") != "localhost" and any("email" in it.text.lower() for it in sources):
-        settings.notes.append(f"define the mail server of {file} as the Connection smtp_default")
+    servers = [place for host, place in given.get(_MAIL_SERVER, {}).items() if host != "localhost"]
+    if servers and _sends_mail(sources):
+        settings.notes.append(f"define the mail server of {servers[0]} as the Connection smtp_default")
     return settings
 
 
-def _places(file: Path, root: Path) -> Iterator[Path]:
+class _Unreadable(Exception):
+    pass
+
+
+def _is_readable(notes: list[str], path: Path) -> bool:
+    if (is_file := os.path.isfile(path)) and not os.access(path, os.R_OK):
+        notes.append(f"{path} may not be read, so any of Airflow's settings in it do not apply")
+        return False
+    return is_file
+
+
+def _variables_left_behind(files: list[Path], sources: list[Source]) -> Iterator[str]:
+    """They may hold secrets, so they go into no manifest."""
+    words = {word for source in sources for word in re.findall(r"""[$"'{.](\w+)""", source.text)}
+    asked = {*words, "TZ", *(f"AIRFLOW_VAR_{word}".upper() for word in words)} - {"AIRFLOW_HOME", "PATH", "PYTHONPATH"}
+    for file in files:
+        if names := sorted((variables_in(file) & asked) - os.environ.keys()):
+            yield (
+                f"{file} sets {', '.join(names)}, which tasks do not get from there, so they would use a default or "
+                "fail. Define each as a Variable, or in the tasks' environment"
+            )
+
+
+def _given(projects: list[Path], files: list[Path], keys: frozenset[str]) -> dict[str, dict[str, str]]:
+    """For each key, its values and where each stands."""
+    given: dict[str, dict[str, str]] = {}
+    for path in files:
+        for key, value in _read(path, keys):
+            given.setdefault(_RENAMED.get(key, key), {}).setdefault(value, str(path))
+    config = next(filter(Path.is_file, _config_files(projects)), None)
+    return {key: {value: str(config)} for key, value in (_read(config) if config else ())} | given
+
+
+def _config_files(projects: list[Path]) -> Iterator[Path]:
     if given := os.environ.get("AIRFLOW_CONFIG"):
         yield Path(given).expanduser()
     if home := os.environ.get("AIRFLOW_HOME"):
         yield Path(home).expanduser() / "airflow.cfg"
-    for folder in (root, *[each.parent for each in file.parents if each.name == "dags"][:1]):
-        yield from map(folder.joinpath, SETTINGS_FILES)
+    for folder in projects:
+        yield from map(folder.joinpath, CONFIG_FILES)
+
+
+def _read(file: Path, keys: frozenset[str] | None = None) -> list[tuple[str, str]]:
+    """With no `keys`, all of an airflow.cfg."""
+    try:
+        return list(_parse(file).items() if keys is None else settings_in(file, keys))
+    except (Error, *READ_ERRORS) as error:
+        raise _Unreadable(unreadable(file, error)) from None
 
 
 def _parse(file: Path) -> dict[str, str]:
@@ -110,6 +171,10 @@ def _parse(file: Path) -> dict[str, str]:
     parser.read_string(file.read_text())
     found = {f"{section}.{key}".lower(): value for section in parser for key, value in parser[section].items()}
     return {_RENAMED[key]: found[key] for key in _RENAMED if key in found} | found
+
+
+def _sends_mail(sources: list[Source]) -> bool:
+    return any("email" in source.text.lower() for source in sources)
 
 
 def _variable(key: str) -> str:

@@ -66,4 +66,6 @@ class Readers:
 
 def _start(python: str, env: dict[str, str]) -> subprocess.Popen[bytes]:
     command, pipe = [python, "-P", "-m", "kubedag.airflow.translate.reader"], subprocess.PIPE
+    if python != sys.executable:  # a file may start a command of its packages as it loads, as Cosmos does dbt
+        env = env | {"PATH": os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", os.defpath)])}
     return subprocess.Popen(command, env=os.environ | env | _SAME_EACH_TIME, stdin=pipe, stdout=pipe, stderr=pipe)

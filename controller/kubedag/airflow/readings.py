@@ -10,6 +10,7 @@ from pathlib import Path
 from kubedag.resources.values import Json
 
 PLACEHOLDER = "kubedag-placeholder"
+MISSING = "missing"  # in place of a shape, for a Variable that gets no placeholder
 SECOND_POD = (
     "so the operator runs in a pod and starts a second one. Give it a service account that may create pods, with "
     "executor_config and a pod_override"

@@ -335,6 +335,7 @@ SQL_OPERATORS = {
 DAG = "airflow.sdk.definitions.dag.DAG"
 OPERATOR = "airflow.sdk.bases.operator.BaseOperator"
 _SLACK_WEBHOOK: dict[str, str | None] = {"http_conn_id": "slack_webhook_conn_id", "webhook_token": "", "link_names": ""}
+_DILL: dict[str, str | None] = {"use_dill": "serializer"}
 _DOCKER = f"{_P}.docker.operators.docker.DockerOperator"
 _GOOGLE: dict[str, str | None] = {
     "bigquery_conn_id": "gcp_conn_id",
@@ -386,11 +387,21 @@ KEYWORDS: dict[str, dict[str, str | None]] = {
     f"{_P}.slack.hooks.slack_webhook.SlackWebhookHook": _SLACK_WEBHOOK,
     f"{_P}.slack.operators.slack.SlackAPIOperator": {"token": ""},
     f"{_P}.slack.operators.slack_webhook.SlackWebhookOperator": _SLACK_WEBHOOK,
+    f"{_STD}.operators.bash.BashOperator": {"skip_exit_code": "skip_on_exit_code"},
+    f"{_STD}.sensors.external_task.ExternalTaskMarker": {"execution_date": "logical_date"},
+    f"{_STD}.operators.python.PythonVirtualenvOperator": _DILL,
+    f"{_STD}.operators.python.ExternalPythonOperator": _DILL,
+    f"{_STD}.operators.datetime.BranchDateTimeOperator": {"use_task_execution_date": "use_task_logical_date"},
+    f"{_STD}.operators.weekday.BranchDayOfWeekOperator": {"use_task_execution_day": "use_task_logical_date"},
+    f"{_STD}.sensors.weekday.DayOfWeekSensor": {"use_task_execution_day": "use_task_logical_date"},
     f"{_STD}.operators.trigger_dagrun.TriggerDagRunOperator": {"execution_date": "logical_date"},
 }
 
 # For a class of KEYWORDS, a keyword whose old values have new names.
-VALUES = {_DOCKER: {"auto_remove": {True: "success", False: "never"}}}
+VALUES: dict[str, dict[str, dict[bool, str | None]]] = {
+    _DOCKER: {"auto_remove": {True: "success", False: "never"}},
+    **{path: {"serializer": {True: "dill", False: None}} for path, table in KEYWORDS.items() if table is _DILL},
+}
 
 # An old keyword that took a token, and the keyword for the Connection that is made of it where the file names none.
 TOKENS = {"token": "slack_conn_id", "webhook_token": "slack_webhook_conn_id"}

@@ -26,13 +26,13 @@ from kubedag.resources.supply import MAX_RESOURCES, Supplied, Supply
 from kubedag.resources.values import Json
 
 
-def upload_supply(session: Session, folder: Path, variables: dict[str, str], listing: Listing) -> str:
-    """Returns the digest under which the controller finds it."""
-    reader = _Reader(session, folder)
+def upload_supply(session: Session, folder: Path, variables: dict[str, str], listing: Listing, path: Path) -> str:
+    """Returns the digest under which the controller finds it. `folder` is a copy of the source's `path`."""
+    reader = _Reader(session, folder, listing)
     try:
         reader.read_manifests()
         if dag_files(folder):
-            reader.compile(variables, listing.file)
+            reader.compile(variables, path)
     except (CompileError, TooLarge) as error:
         raise BadCode(str(error).replace(f"{folder}/", "").replace(f"{listing.root}/", "")) from None
     if len(reader.resources) > MAX_RESOURCES:
@@ -45,6 +45,7 @@ def upload_supply(session: Session, folder: Path, variables: dict[str, str], lis
 class _Reader:
     session: Session
     folder: Path
+    listing: Listing
     resources: dict[tuple[str, str], Supplied] = field(default_factory=dict)
     errors: list[SourceError] = field(default_factory=list)
     warnings: list[SourceError] = field(default_factory=list)
@@ -77,7 +78,7 @@ class _Reader:
             except (Refused, AttributeError, TypeError, ValueError) as error:
                 self._tell(self.errors, manifest.file, f"the ConfigMap with its code cannot be read: {error}")
 
-    def compile(self, variables: dict[str, str], requirements: Path | None) -> None:
+    def compile(self, variables: dict[str, str], path: Path) -> None:
         spec = self.session.spec
         options = CompileOptions(
             dialect=spec.get("dialect"),
@@ -85,7 +86,8 @@ class _Reader:
             has_all_variables=True,
             workspace=spec.get("workspace", ()),
             requirements=spec.get("requirements", True),
-            requirements_file=requirements,
+            settings_folder=self.listing.root / path,
+            has_file=self.listing.has,
             package_index=spec.get("packageIndex"),
             image=spec.get("image"),
             pod=spec.get("pod"),
@@ -155,8 +157,8 @@ class _Reader:
         self._tell(self.warnings if finding.problem.is_warning else self.errors, finding.file, message)
 
     def _tell(self, found: list[SourceError], file: Path, message: str) -> None:
-        message = message.replace(f"{self.folder}/", "").encode(errors="replace").decode()
-        found.append(SourceError(file=self._name(file), message=message))
+        message = message.replace(f"{self.folder}/", "").replace(f"{self.listing.root}/", "")
+        found.append(SourceError(file=self._name(file), message=message.encode(errors="replace").decode()))
 
     def _name(self, file: Path) -> str:
         return str(file.relative_to(self.folder)).encode(errors="replace").decode()

@@ -7,14 +7,15 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from kubedag.agent import archive, git, xcom
 from kubedag.agent.errors import BadCode
 from kubedag.agent.secrets import read_mount
 from kubedag.agent.session import Session
-from kubedag.airflow.folder import SETTINGS_FILES, CodeFolder
-from kubedag.airflow.source_listing import Listing
+from kubedag.airflow.folder import CodeFolder
 from kubedag.protocol import limits
 
 
@@ -27,31 +28,32 @@ def run(session: Session) -> None:
         session.xcom_push(xcom.RETURN_VALUE, known)
         return
 
+    from kubedag.airflow.source_listing import Listing
+
     # A folder named `dags` keeps that name, since its files may import from `dags`.
     inner = Path(os.path.normpath(f"/{source.get('path', '')}" if source else spec["folder"]).lstrip("/"))
     scratch = Path(session.folder.path).resolve()
     copy = scratch / "source" / ("dags" if inner.name == "dags" else "files")
-    commit, read = None, _read_from_volume
+    read: Callable[[str], bytes | None]
     if source:
         repository = git.fetch(session, source)
-        archive.unpack(repository.pack(source.get("path", "")), str(copy))
+        with open(repository.export(source.get("path", "")), "rb") as plain:
+            archive.unpack_from(plain, str(copy), "r:")
         commit, read = repository.commit, repository.read
     else:
         _copy(Path(spec["folder"]), copy)  # so that what is compiled is what is shipped, whatever is written meanwhile
+        commit, read = None, partial(_read_from_volume, Path(spec["folder"]).resolve())
     files = [(str(path.relative_to(copy)), _describe(path)) for path in _files(copy)]
     listing = Listing(scratch / "listing", read)
-    if spec.get("requirements", True):
-        listing.fetch_for(inner)
-    beside = Listing(copy.parent, lambda name: read(str(inner.parent / name)))
-    for name in SETTINGS_FILES if inner.name == "dags" else ():
-        beside.fetch(copy.parent / name)
-    content = _digest(files, variables, listing.digests | beside.digests)
+    listing.fetch_for(inner, {Path(name).parent for name, _ in files}, spec.get("requirements", True))
+    withheld = [str(path.relative_to(copy)) for path in CodeFolder(copy).withheld()]
+    content = _digest(files, withheld, variables, listing.digests)
     if content == known.get("content"):
         supply = known["supply"]
     else:
         from kubedag.airflow.supply import upload_supply
 
-        supply = upload_supply(session, copy, variables, listing)
+        supply = upload_supply(session, copy, variables, listing, inner)
     receipt = {"glance": glance, "content": content, "revision": commit or _digest(files)[:12], "supply": supply}
     session.xcom_push(xcom.RETURN_VALUE, receipt)
 
@@ -63,10 +65,9 @@ def _files(folder: Path) -> list[Path]:
     files += sorted(path for each in folders if (path := each / ".airflowignore").is_file())
     if not files:  # more likely a volume that has yet to be filled than a wish to delete every Dag
         raise BadCode("The folder holds no files")
-    files += [path for path in map(folder.joinpath, SETTINGS_FILES) if path.is_file() and not path.is_symlink()]
-    if sum(path.stat().st_size for path in files) > limits.MAX_ARCHIVE_BYTES:
+    if sum(path.stat().st_size for path in files) > limits.MAX_UNPACKED_BYTES:
         raise BadCode(
-            f"The folder holds over {limits.MAX_ARCHIVE_BYTES >> 20} MiB. "
+            f"The folder holds over {limits.MAX_UNPACKED_BYTES >> 20} MiB. "
             "Name a smaller one, or list some in .gitignore"
         )
     return files
@@ -75,7 +76,8 @@ def _files(folder: Path) -> list[Path]:
 def _copy(folder: Path, target: Path) -> None:
     try:
         folder = folder.resolve(strict=True)
-        for path in _files(folder):
+        # As in a checkout, the withheld files are there, so that code which needs one is refused.
+        for path in _files(folder) + [path for path in CodeFolder(folder).withheld() if not path.is_symlink()]:
             copy = target / path.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
@@ -84,15 +86,18 @@ def _copy(folder: Path, target: Path) -> None:
         raise BadCode(f"The volume cannot be read: {error}") from None
 
 
-def _read_from_volume(path: str) -> bytes | None:
+def _read_from_volume(folder: Path, path: str) -> bytes | None:
+    """What lies outside the volume is the pod's own."""
+    volume, file = next(filter(os.path.ismount, (folder, *folder.parents))), Path(os.path.realpath(f"/{path}"))
     try:
-        return Path("/", path).read_bytes() if Path("/", path).is_file() else None
+        return file.read_bytes() if file.is_relative_to(volume) and file.is_file() else None
     except OSError as error:
         raise BadCode(f"The volume cannot be read: {error}") from None
 
 
 def _describe(path: Path) -> tuple[str, bool]:
-    return hashlib.sha256(path.read_bytes()).hexdigest(), _is_executable(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest(), _is_executable(path)
 
 
 def _is_executable(path: Path) -> bool:

@@ -16,6 +16,9 @@ from kubedag.airflow.import_scan import Source
 from kubedag.airflow.spellings import MODULES
 
 _SAY_NOTHING = ("apache", "py", "python")  # as the first word of a package's name
+_MADE_TO_FIT = ("pendulum", "sqlalchemy")  # by library/old_libraries.py
+_HIGHEST = re.compile(r"[^;]*?([=~<]=|<)\s*(\d+)([.\d]*)")
+_COUNTS_RELEASES = 20  # a first number from here on is a year or a count, and promises nothing
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,22 @@ class Installed:
             return f"it imports {use}"
         for word in self._words(unmet):
             pattern = re.compile(rf"(?<![a-z0-9]){re.escape(word).replace('_', '[-_.]')}(?![a-z0-9])", re.IGNORECASE)
-            if source := next((each for each in sources if pattern.search(each.text)), None):
+            if source := next((each for each in sources if pattern.search(each.code)), None):
                 return f"{source.path.name} names {word}"
         return None
+
+    def breaking_successor(self, line: str, sources: list[Source]) -> str | None:
+        """The version that is installed in place of this pin, if it is another major one and these files import it."""
+        name, pin = installer.name_in(line), _HIGHEST.match(line)
+        if not pin or name.startswith("apache-airflow") or name in _MADE_TO_FIT:
+            return None
+        if int(pin[2]) >= _COUNTS_RELEASES or name == "pyarrow":  # which has counted its releases from 1
+            return None
+        highest = int(pin[2]) - (pin[1] == "<" and not pin[3].strip(".0"))
+        if not (found := self.by_name.get(name)) or highest >= int(found.version.partition(".")[0]):
+            return None
+        is_imported = any(self._owner(module) == name for source in sources for module in source.imports)
+        return f"{name}=={found.version}" if is_imported else None
 
     def _uses_of_absent(self, unmet: Unmet, imports: set[str], sources: list[Source]) -> Iterator[str]:
         """Nothing tells its modules, so any import that leads nowhere may be one."""

@@ -6,11 +6,15 @@ Airflow's issues 32804 (DagRun.find with the context's date) and 33918 (the last
 
 from datetime import UTC, datetime
 
+import airflow
 from airflow import DAG
 from airflow.decorators import task
 from airflow.models import BaseOperator, DagRun, TaskInstance, XCom
-from airflow.operators.python import PythonOperator
+from airflow.operators.bash import BashOperator
+from airflow.operators.python import ExternalPythonOperator, PythonOperator
+from airflow.sensors.weekday import DayOfWeekSensor
 from airflow.utils.types import DagRunType
+from airflow.version import version
 from observed import note
 
 QUERIES = [
@@ -61,7 +65,11 @@ with DAG("old_habits", schedule=None, start_date=datetime(2024, 1, 1, tzinfo=UTC
     def counts(item, expanded_ti_count=None):
         return expanded_ti_count
 
+    versions = task(task_id="version")(lambda: [version, airflow.__version__])()
+    friday = DayOfWeekSensor(task_id="friday", week_day="Friday", use_task_execution_day=True, timeout=0)
+    skips = BashOperator(task_id="skips", bash_command="exit 3", skip_exit_code=3)
+    skips >> ExternalPythonOperator(task_id="dill", python="python", python_callable=note, use_dill=True)
     own = Own(task_id="own")
     own.on_success_callback = lambda context: note(context, "assigned later", context["ti"].task_id)
     default = PythonOperator(task_id="default", python_callable=lambda partition_date="today": partition_date)
-    own >> asks() >> [partitions("a"), counts.expand(item=["a", "b"]), default]
+    own >> asks() >> [partitions("a"), counts.expand(item=["a", "b"]), default, versions, friday]

@@ -99,6 +99,11 @@ with DAG(
     Bash(task_id="slow", bash_command=f"mkdir {{OUT}}.first")
     Bash(task_id="never", bash_command="false")
     Bash(task_id="free", bash_command=f"mkdir {{OUT}}.free", sla=None)
+with DAG(
+    "held", schedule_interval=timedelta(seconds=10), start_date=datetime(2024, 1, 1), catchup=False,
+    default_args=defaults, max_active_runs=1,
+):
+    Bash(task_id="quick", bash_command="true") >> Bash(task_id="stuck", bash_command="sleep 600", sla=None)
 """
 
 
@@ -147,6 +152,9 @@ def test_a_missed_sla_calls_back_and_sends_mail(tmp_path, monkeypatch, smtp, smt
     with serving("dev", folder, "--port", "0") as url:
         mail = smtp.wait_for("[airflow] SLA miss on DAG=missed")
         runs = Dev(folder, url).api("dags/missed/runs")["runs"]
+        of_no_run = smtp.wait_for("[airflow] SLA miss on DAG=held")
+        assert len(Dev(folder, url).api("dags/held/runs")["runs"]) == 1
+    assert "quick on " in of_no_run.get_body().get_content()
     dag_id, task_list, _, slas, _ = json.loads(out.read_text().splitlines()[0])
     task_id, date = task_list.split(" on ")
     assert (dag_id, task_id, slas) == ("missed", "slow", repr([("missed", "slow", date)]))

@@ -294,7 +294,9 @@ def test_a_pod_operator_keeps_its_own_pod_with_secrets_and_callbacks(reports):
 def test_a_pod_operators_other_templates_are_left_to_the_controller(reports):
     (task,) = spec(reports["pod_templated"])["tasks"]
     assert task["podTemplate"] == {
-        "metadata": {"annotations": {"day": "{{ ds }}", "kubedag.dev/render": "true"}},
+        "metadata": {
+            "annotations": {"day": "{{ ds }}", "kubedag.dev/render": "true", "kubedag.dev/image-user": "true"}
+        },
         "spec": {
             "containers": [{"name": "main", "resources": {"requests": {"cpu": "{{ var.json.size.cpu }}"}}}],
             "serviceAccountName": "{{ var.value['account'] }}",

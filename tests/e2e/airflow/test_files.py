@@ -79,6 +79,7 @@ def test_pods_share_nothing_but_the_object_store_and_get_none_of_its_keys(kube, 
         assert pods and store.env["AWS_SECRET_ACCESS_KEY"] not in json.dumps(pods)
         for spec in pods.values():
             assert not spec.keys() & {"affinity", "nodeSelector"}
-            assert {kind for each in spec["volumes"] for kind in each} <= {"name", "emptyDir", "projected", "secret"}
+            kinds = {kind for each in spec["volumes"] for kind in each}
+            assert kinds <= {"name", "emptyDir", "projected", "secret", "downwardAPI"}
         assert sum(key.startswith(f"{solo.namespace}/") for key in store.keys()) >= 3  # noqa: SIM118
         kube.wait_until(lambda: any("/check" in key or "-check" in key for key in store.keys()), "a log")  # noqa: SIM118

@@ -72,3 +72,15 @@ def test_the_old_servers_paths_and_modules_that_have_moved_are_found(tmp_path):
     ran = run(tmp_path / "dags/sales/sales.py")
     assert (ran.result("seoul"), ran.result("script")) == ("open", "hello 1500 S3ListOperator SlackNotifier")
     assert ran.result("beside") == "2024-03-01"
+
+
+def test_an_old_path_that_only_a_script_template_names_is_found(tmp_path):
+    dag = """
+    from airflow import DAG
+    from airflow.operators.bash import BashOperator
+
+    with DAG("d", schedule_interval=None):
+        BashOperator(task_id="a", bash_command="a.sh")
+    """
+    write(tmp_path / "dags", {"d.py": dag, "a.sh": "cat /opt/airflow/dags/word", "word": "found"})
+    assert run(tmp_path / "dags/d.py").result("a") == "found"

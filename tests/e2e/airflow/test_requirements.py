@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import sysconfig
 import tarfile
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +14,13 @@ import pytest
 from kubedag.agent import installer, packages
 from kubedag.agent.layout import Use
 from kubedag.airflow.import_scan import ImportScan
+from kubedag.airflow.project_setup import setup_of
 from kubedag.airflow.providers import providers_of
-from kubedag.airflow.requirements_file import BadFile, find_file, read_file
+from kubedag.airflow.requirements_file import BadFile, read_lists
+from kubedag.airflow.working_set import install_working_set
 from tests.agent.harness import CONTEXT, Pod, TaskApi, job_of, values
 from tests.airflow.support import write
-from tests.packages.index import PASSWORD, index_running
+from tests.packages.index import PASSWORD, index_running, wheel
 
 from ..support.tools import kubedag
 from .support import run
@@ -156,7 +159,7 @@ def test_a_requirement_that_cannot_be_installed_stops_only_the_files_that_may_ne
         index.publish("antique-core", "1.0", requires=["pydantic<2"])
     files = {
         "requirements.txt": "antique-core\nleaf\n",
-        "free.py": dag_file("free", "import leaf, json, helper"),
+        "free.py": dag_file("free", "'Not antique.'\nimport leaf, json, helper  # nor antique"),
         "helper.py": "",
         "late.py": dag_file("late", body="import relic"),
         "command.py": dag_file("command", body="return 'antique run; echo done'"),
@@ -170,10 +173,23 @@ def test_a_requirement_that_cannot_be_installed_stops_only_the_files_that_may_ne
     assert compiled(folder, env)[0].keys() == {"free", "late", "command", "script"}
 
 
-@pytest.mark.parametrize("given", [".", "dags"])
-def test_the_file_may_lie_in_a_folder_of_its_own_beside_dags(tmp_path, given):
-    write(tmp_path, {"dags/a.py": "", "requirements/requirements.txt": "leaf"})
-    assert find_file(tmp_path / given) == tmp_path / "requirements/requirements.txt"
+def test_a_project_gets_the_packages_and_modules_that_its_containers_had(index, env, tmp_path):
+    compose = """
+    services:
+      airflow:
+        build: ./docker
+        environment: {_PIP_ADDITIONAL_REQUIREMENTS: "${EXTRA:-leaf==1.0}", PYTHONPATH: /opt/airflow/code}
+        volumes: [./airflow/dags:/opt/airflow/dags, ./src:/opt/airflow/code]
+    """
+    body = "return subprocess.check_output(['python', '-c', 'import shop; print(shop.VERSION)'], text=True)"
+    files = {"compose.yaml": compose, "docker/Dockerfile": "FROM apache/airflow:3.0.1\nRUN pip install leaf==2.0"}
+    files |= {"requirements.txt": "tree\nnot a package", "src/shop.py": "from leaf import VERSION"}
+    folder = write(
+        tmp_path, files | {"airflow/dags/a.py": dag_file("a", "import shop, subprocess; subprocess.run('tree')", body)}
+    )
+    dags, said = compiled(folder / "airflow/dags", env)
+    assert dags == {"a": ["tree", "leaf", "leaf==1.0"]} and "requirements.txt:2" in said
+    assert run(folder / "airflow/dags", **env).result("work") == "1.0\n"
 
 
 def test_an_index_that_is_down_is_no_fault_of_a_requirement(project, index, env):
@@ -206,13 +222,74 @@ def test_no_file_gets_another_version_of_a_package_that_it_uses(index, env, tmp_
     assert compiled(folder, env)[0].keys() == {"free", "direct", "indirect"}
 
 
+def test_a_version_that_stops_airflow_from_loading_stops_only_the_files_that_use_it(index, env, tmp_path):
+    points = "[apache_airflow_provider]\nprovider_info = relic:info"
+    index.publish("relic", "1.0", files={"relic/__init__.py": "from airflow.gone import a"}, entry_points=points)
+    index.publish("relic", "2.0", files={"relic/__init__.py": ""})
+    files = {"requirements.txt": "relic==1.0\n", "free.py": dag_file("free"), "a.py": dag_file("a", "import relic")}
+    dags, said = compiled(write(tmp_path / "dags", files), env)
+    assert dags == {"free": ["relic"]}
+    assert "If relic==2.0 will do" in said and "With relic, Airflow cannot be loaded: ModuleNotFoundError" in said
+
+
 def test_a_pin_of_what_another_airflow_depended_on_goes_with_that_airflow(index, env, tmp_path):
-    index.publish("pydantic", "1.0")
-    files = {"requirements.txt": "apache-airflow==3.0.1\npydantic==1.0\n", "a.py": dag_file("a", "import pydantic")}
+    index.publish("pydantic", "2.0")
+    files = {"requirements.txt": "apache-airflow==3.0.1\npydantic==2.0\n", "a.py": dag_file("a", "import pydantic")}
     folder = write(tmp_path / "dags", files)
     assert compiled(folder, env)[0] == {"a": ["pydantic"]}
-    write(folder, {"requirements.txt": "pydantic==1.0\n"})
+    write(folder, {"requirements.txt": "pydantic==2.0\n"})
     assert compiled(folder, env)[0] == {}
+
+
+@pytest.mark.parametrize("airflow", ["2.7.1", "3.0.1"])
+def test_a_file_is_refused_if_a_library_that_it_imports_would_get_another_major_version(index, env, tmp_path, airflow):
+    index.publish("pydantic", "1.0")
+    pin = "pydantic<2" if airflow < "3" else "pydantic==1.0"
+    others = "SQLAlchemy==1.4.49\nattrs==21.1\nrequests==2.1\n" * (airflow < "3")
+    files = {"requirements.txt": f"apache-airflow=={airflow}\n{pin}\n{others}"}
+    files |= {
+        "a.py": dag_file("a", "from pydantic import BaseModel"),
+        "b.py": dag_file("b", "import sqlalchemy, attrs, requests"),
+    }
+    dags, said = compiled(write(tmp_path / "dags", files), env)
+    assert dags.keys() == {"b"}
+    assert f"{pin} cannot be kept. If pydantic=={version('pydantic')} will do" in said
+
+
+def publish_compiled(index, name, version, fits_image, **contents):
+    file, data = wheel(name, version, **contents)
+    python = f"cp{sysconfig.get_python_version().replace('.', '')}"
+    tags = [f"{python}-{python}-{sysconfig.get_platform().replace('-', '_').replace('.', '_')}"]
+    for tag in tags + ["cp312-cp312-manylinux_2_17_x86_64"] * fits_image:
+        index.wheels[file.replace("py3-none-any", tag)] = data
+
+
+def test_a_pin_with_no_wheel_for_the_image_moves_and_stops_the_files_that_would_get_another_major_version(
+    index, env, tmp_path
+):
+    for name, later in (("near", "1.2.0"), ("far", "2.0.0")):
+        for each in ("1.0.0", later, "3.0.0"):
+            publish_compiled(index, name, each, fits_image=each != "1.0.0")
+    files = {"requirements.txt": "near==1.0.0\nfar<2\n", "a.py": dag_file("a", "import near")}
+    dags, said = compiled(write(tmp_path / "dags", files | {"b.py": dag_file("b", "import far")}), env)
+    assert dags == {"a": ["near~=1.2.0", "far~=2.0.0"]}
+    assert "becomes near==1.2.0" in said and "If far==2.0.0 will do" in said
+
+
+def test_old_packages_get_what_they_took_for_granted_and_a_build_that_fails_is_avoided(index, tmp_path):
+    index.publish("numpy", "1.26.4")
+    index.publish("setuptools", "80.0", files={"pkg_resources/__init__.py": ""})
+    files = {"old/__init__.py": "import pkg_resources", "old/fast.so": "numpy.core._multiarray_umath _ARRAY_API"}
+    index.publish("old", "1.0", requires=["numpy", "pyarrow"], files=files)
+    index.publish("pyarrow", "25.0")
+    index.publish("pyarrow", "26.0")
+    index.publish("tool", "1.0")
+    index.publish("tool", "2.0", requires=["parser"])
+    publish_unbuildable(index, tmp_path, "parser-1.0")
+    wanted = {"requirements": ["old==1.0", "tool>=1"], "constraints": [], "airflow": True}
+    found = install_working_set(wanted, tmp_path / "new", {"UV_DEFAULT_INDEX": index.url}, is_for_our_image=True)
+    assert not found.unmet
+    assert found.wanted["requirements"][2:] == ["--only-binary parser", "numpy<2", "setuptools<81", "pyarrow<26"]
 
 
 def test_a_package_with_an_address_is_never_taken_from_the_index_instead(index, env, tmp_path):
@@ -292,7 +369,7 @@ def test_a_pod_that_has_loaded_airflow_starts_over_only_if_the_packages_change_t
 )  # fmt: skip
 def test_a_file_is_read_as_people_write_it(tmp_path, text, requirements, note):
     (tmp_path / "requirements.txt").write_text(text)
-    found = read_file(tmp_path / "requirements.txt", has_old_dags=False)
+    found = read_lists(setup_of(tmp_path, None, Path.is_file), has_old_dags=False)
     assert found.requirements == requirements and note in " ".join(found.notes) and bool(note) == bool(found.notes)
 
 
@@ -303,4 +380,13 @@ def test_a_file_is_read_as_people_write_it(tmp_path, text, requirements, note):
 def test_a_bad_line_is_named(tmp_path, text, message):
     (tmp_path / "requirements.txt").write_text(text)
     with pytest.raises(BadFile, match=message):
-        read_file(tmp_path / "requirements.txt", has_old_dags=False)
+        read_lists(setup_of(tmp_path, None, Path.is_file), has_old_dags=False)
+
+
+def test_a_large_file_beside_the_dags_stops_only_the_file_that_reads_it(env, tmp_path):
+    folder = write(tmp_path / "dags", {"free.py": dag_file("free"), "a.py": dag_file("a", body="open('dump.csv')")})
+    with (folder / "dump.csv").open("wb") as file:
+        file.truncate(2**30)
+    dags, said = compiled(folder, env)
+    assert dags == {"free": None}
+    assert "a.py: error: its code names more files" in said and "are left out: dump.csv (1024.0 MiB)" in said

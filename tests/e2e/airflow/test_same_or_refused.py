@@ -45,6 +45,7 @@ DECIDING = {
     "path": f"x = (Path({N}) / 'a').exists()",
     "by_library": "os.sys.path.append('site-packages'); import settings_of_ours",
     "caught": f"try: open({N})\n    except OSError: pass",
+    "checked_if_set": f"try: {N}.pop('version')\n    except KeyError: pass",
     "matched": f"match {N}:\n        case 'prod': pass",
     "loop": f"for each in re.findall('.+', {N}): pass",
     "connection": "x = BaseHook.get_connection('db').conn_type == 'mysql'",
@@ -61,6 +62,9 @@ CARRYING = {
     "logged": f"print({N}); logging.info({N}); words = ['a']; words.append({N}); ' '.join(words)",
     "taskflow": f"task(lambda value: value, task_id='u')(Path({N}) / 'a')",
     "host": "Bash(task_id='u', bash_command='ping ' + BaseHook.get_connection('db').host)",
+    "folder_digest": "Path('.gitkeep').read_bytes()",
+    "hosts": "Bash(task_id='u', bash_command='ping ' + BaseHook.get_connections('db')[0].host)",
+    "cache": "try: Variable.get('cosmos_cache__a').pop('v')\n    except KeyError: Variable.set('cosmos_cache__a', 1)",
     "unused_default": "Bash(task_id='u', bash_command=Variable.get('n', default_var='true'))",
 }
 
@@ -124,7 +128,8 @@ def reports(tmp_path_factory):
     files = {name: case(body=f"{TASK}\n    {body}", head=HEAD) for name, body in bodies.items()}
     files |= {f"refused_{name}": text for name, (text, _) in REFUSED.items()} | {"helper": HELPER}
     files["site-packages/settings_of_ours"] = f"{OLD}IS_BIG = Variable.get('n') == 'prod'"
-    folder = write(tmp_path_factory.mktemp("dags"), {f"{name}.py": text for name, text in files.items()} | {".env": ""})
+    hidden = {".env": "", ".gitkeep": ""}
+    folder = write(tmp_path_factory.mktemp("dags"), {f"{name}.py": text for name, text in files.items()} | hidden)
     return {report.path.stem: report for report in compile_paths([folder], CompileOptions(dialect=2, time_limit=120))}
 
 

@@ -1,9 +1,16 @@
 """A project's airflow.cfg applies, or is refused. So do the values that kubedag cannot give."""
 
+import base64
+import hashlib
+import io
+import json
+import tarfile
+
 import pytest
 
 from kubedag.airflow.compiler import compile_paths
 from kubedag.airflow.options import CompileOptions
+from tests.agent.harness import CONTEXT, Pod, TaskApi, job_of
 from tests.airflow.support import write
 
 from .support import run
@@ -65,6 +72,26 @@ def test_a_setting_that_tasks_would_not_get_is_refused(reports, name):
     (error,) = reports[name].errors
     assert REFUSED[name][1] in error
     assert not reports[name].manifests
+
+
+def test_a_dagsource_reads_settings_from_outside_its_folder_and_ships_none(tmp_path):
+    files = {
+        "compose.yaml": "a: {volumes: [./etl/dags:/opt/airflow/dags], env_file: etl/include/.prod}",
+        "etl/include/.prod": "AIRFLOW__CORE__DEFAULT_TIMEZONE=Asia/Seoul\nPASSWORD=hush",
+        "etl/dags/team/a.py": f"{DAILY}\nFILES = 'include/q.sql', '/opt/airflow/dags/q.sql'",
+    }
+    stored = []
+    with TaskApi() as api:
+        api.methods["code_put"] = lambda data: {"result": stored.append(data) or hashlib.sha256(b"").hexdigest()}
+        spec = {"variables": "/nowhere", "folder": str(write(tmp_path / "volume", files) / "etl/dags/team")}
+        outcome = (pod := Pod(tmp_path, api)).run(job_of("sync", spec, context=CONTEXT | {"namespace": "team"}))
+        pod.close()
+        api.shutdown()
+    assert outcome.verdict == "success", pod.log
+    code, supply = map(base64.b64decode, stored)
+    assert json.loads(supply)["resources"][0]["spec"]["timezone"] == "Asia/Seoul"
+    with tarfile.open(fileobj=io.BytesIO(code)) as archive:
+        assert archive.getnames() == ["a.py"]
 
 
 TASKS = """

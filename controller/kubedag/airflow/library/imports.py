@@ -14,29 +14,40 @@ from kubedag.airflow.library.current import current
 from kubedag.airflow.library.successors import Successors, successor
 from kubedag.airflow.spellings import MODULES, NAMES, PACKAGES
 
-Patches = Mapping[str, Sequence[Callable[[ModuleType], None]]]
+Patch = Callable[[ModuleType], None]
 _PLUGIN_PACKAGES = ("airflow.operators", "airflow.hooks", "airflow.sensors")
 # Airflow's own processes have loaded much of these, so files get away with `import urllib` for `urllib.request`.
 _LOADED_WITH_AIRFLOW = (
     *("airflow", "airflow.models", "airflow.sdk", "airflow.utils", "http", "urllib"),
     *("sqlalchemy", "sqlalchemy.dialects", "sqlalchemy.ext"),
 )
+_patches: dict[str, Sequence[Patch]] = {}
 
 
-def install(patches: Patches) -> None:
-    patches = {**patches, **{name: [*patches.get(name, ()), _import_on_use] for name in _LOADED_WITH_AIRFLOW}}
-    finder = _Finder(patches)
-    sys.meta_path[:] = [finder, *sys.meta_path, Successors()]
-    for name in [name for name in {*MODULES, *patches} if name in sys.modules]:
+def install(patches: Mapping[str, Sequence[Patch]]) -> None:
+    _patches.update({**patches, **{name: [*patches.get(name, ()), _import_on_use] for name in _LOADED_WITH_AIRFLOW}})
+    finder = watch()
+    sys.meta_path.append(Successors())
+    for name in [name for name in {*MODULES, *_patches} if name in sys.modules]:
         finder.adapt(sys.modules[name])
 
 
-class _Finder(MetaPathFinder):
-    def __init__(self, patches: Patches) -> None:
-        self._patches = patches
+def watch() -> "_Finder":
+    sys.meta_path.insert(0, finder := _Finder())
+    return finder
 
+
+def when_imported(name: str, patch: Patch) -> None:
+    """At once, if it was loaded before the file was known."""
+    if name in sys.modules:
+        patch(sys.modules[name])
+    else:
+        _patches[name] = [*_patches.get(name, ()), patch]
+
+
+class _Finder(MetaPathFinder):
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in MODULES and name not in PACKAGES and name not in self._patches:
+        if name not in MODULES and name not in PACKAGES and name not in _patches:
             return _plugin_module(name, path)
         spec = PathFinder.find_spec(name, path)
         if spec is None and (name in MODULES or name in PACKAGES):
@@ -48,7 +59,7 @@ class _Finder(MetaPathFinder):
     def adapt(self, module: ModuleType) -> None:
         if module.__name__ in MODULES:
             _fill_gaps(module)
-        for patch in self._patches.get(module.__name__, ()):
+        for patch in _patches.get(module.__name__, ()):
             patch(module)
 
 

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from airflow.sdk import BaseOperator, timezone
@@ -38,6 +39,10 @@ def is_venv_installed() -> bool:
 def apply_defaults(function: Any) -> Any:
     """Every operator's __init__ gets the defaults by itself now."""
     return function
+
+
+def add_get_connections(module: ModuleType) -> None:
+    module.BaseHook.get_connections = classmethod(lambda hook, conn_id: [hook.get_connection(conn_id)])
 
 
 class SubDagOperator(BaseOperator):

@@ -2,33 +2,25 @@
 
 import hashlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
-import pendulum
 from airflow.sdk import DAG
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 
-from kubedag.airflow.import_scan import search_path
-from kubedag.airflow.library import old_objects
+from kubedag.airflow.import_scan import IMPORT_FOLDERS, search_path
+from kubedag.airflow.library import legacy, old_libraries, old_objects
 from kubedag.airflow.library.current import current
+from kubedag.airflow.library.imports import when_imported
 
 
 def use_dialect(dialect: int) -> None:
     current.dialect = dialect
     if dialect < 3:
         old_objects.install()
-
-
-def _use_pendulum_1() -> None:
-    """Airflow 1.10 came with it."""
-    make = pendulum.datetime
-
-    def datetime(*args: Any, tzinfo: Any = None, **kwargs: Any) -> Any:
-        return make(*args, **kwargs | ({"tz": tzinfo} if tzinfo else {}))
-
-    vars(pendulum).update(datetime=datetime, Pendulum=pendulum.DateTime, utcnow=lambda: pendulum.now("UTC"))
+        when_imported("airflow.sdk.bases.hook", legacy.add_get_connections)
 
 
 def load_dags(file: Path, root: Path, dialect: int, has_old_paths: bool) -> list[Any]:
@@ -38,13 +30,14 @@ def load_dags(file: Path, root: Path, dialect: int, has_old_paths: bool) -> list
         from kubedag.airflow.library.old_paths import redirect_old_paths
 
         redirect_old_paths(root, file)
-    if dialect == 1:
-        # A date printed with a T, so that files put {{ execution_date }} in a command without quotes.
-        setattr(pendulum.DateTime, "__str__", pendulum.DateTime.isoformat)  # noqa: B010
     if dialect < 3:
-        _use_pendulum_1()
+        old_libraries.install(dialect)
+        old_libraries.pass_on_to_scripts()
     # Last, as in Airflow, so that a DAG file named email.py hides no library.
-    sys.path += [str(folder) for folder in search_path(root, file)]
+    added = [root / name for name in os.environ.get(IMPORT_FOLDERS, "").split(":") if name]
+    sys.path += [str(folder) for folder in (*added, *search_path(root, file))]
+    if for_scripts := [str(folder) for folder in added if not (folder / "airflow/__init__.py").exists()]:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *for_scripts]))
     name = f"unusual_prefix_{hashlib.sha256(bytes(file.relative_to(root))).hexdigest()[:40]}_{file.stem}"
     spec = importlib.util.spec_from_file_location(name.replace(".", "_").replace("-", "_"), file)
     assert spec and spec.loader

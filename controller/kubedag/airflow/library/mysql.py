@@ -46,7 +46,7 @@ class MySqlHook(DbApiHook):
 
     @property
     def sqlalchemy_url(self) -> Any:
-        from sqlalchemy import URL
+        from sqlalchemy.engine import URL
 
         conn = self.connection
         return URL.create("mysql+pymysql", conn.login, conn.password, conn.host, conn.port, self.schema or conn.schema)

@@ -1,7 +1,10 @@
 """Gives the SDK's DAG, operators and enums what they had before Airflow 3."""
 
 import importlib
-from functools import cache
+import os
+import sys
+from functools import cache, partial
+from types import ModuleType
 from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, DagRunState, TaskInstanceState, TriggerRule, WeightRule
@@ -12,11 +15,13 @@ from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow.sdk.execution_time.context import MacrosAccessor
 
 from kubedag.airflow import spellings
+from kubedag.airflow.library.current import current
 from kubedag.airflow.library.old_dag import OldDag
 from kubedag.airflow.runner.old_instances import OldInstance
 from kubedag.airflow.runner.old_models import patch_xcom
 
 _EVENTS = ("execute", "failure", "retry", "skipped", "success")
+_VERSIONS = {1: "1.10.15", 2: "2.10.5"}
 
 
 class OldOperator:
@@ -75,3 +80,12 @@ def install() -> None:
         setattr(BaseOperator, f"_convert_on_{event}_callback", staticmethod(_collect_from_input))
     MacrosAccessor.__dir__ = lambda _: dir(importlib.import_module("airflow.sdk.execution_time.macros"))
     patch_xcom()
+    for module, name in (("airflow", "__version__"), ("airflow.version", "version")):
+        members = {name: property(partial(_version, name))}
+        importlib.import_module(module).__class__ = type("module", (ModuleType,), members)
+
+
+def _version(name: str, module: ModuleType) -> Any:
+    """The user's files get that of their dialect. Libraries must know the real one."""
+    is_users = os.path.realpath(sys._getframe(1).f_code.co_filename).startswith(f"{os.path.realpath(current.root)}/")
+    return _VERSIONS[current.dialect] if current.root and is_users else vars(module)[name]

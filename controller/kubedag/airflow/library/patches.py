@@ -7,8 +7,8 @@ import inspect
 import json
 import operator
 import os
+import sys
 from collections import defaultdict
-from collections.abc import Callable
 from datetime import timedelta
 from enum import StrEnum
 from types import ModuleType, SimpleNamespace
@@ -16,9 +16,10 @@ from typing import Any
 
 from kubedag.airflow import spellings
 from kubedag.airflow.library.current import current
+from kubedag.airflow.library.imports import Patch
 from kubedag.airflow.library.old_operators import patch_operators
+from kubedag.airflow.library.old_providers import changes
 
-Patch = Callable[[ModuleType], None]
 _PARAMETERS = "_BaseOperatorMeta__param_names"
 _MAKE_A_SIGNATURE = ("__signature__", "__wrapped__", "__code__", "__defaults__", "__kwdefaults__")
 _POSITIONAL = ("description", "schedule", "start_date", "end_date")
@@ -35,13 +36,14 @@ def after_import() -> dict[str, list[Patch]]:
         ("airflow.macros", _macros),
         ("airflow.models.dagrun", functools.partial(_queries, "patch_dag_run")),
         ("airflow.models.taskinstance", functools.partial(_queries, "patch_task_instance")),
-        ("airflow.models.team", _related_models),
+        ("airflow.models.base", _complete_models),
         ("airflow.task.trigger_rule", _trigger_rules),
         ("airflow.sdk.execution_time.context", _variables),
         ("airflow.sdk.bases.decorator", _signatures),
         ("airflow.sdk.bases.operator", patch_operators),
         ("airflow.sdk.bases.skipmixin", _skipping),
         ("airflow.sdk.definitions.connection", _mysql),
+        ("airflow.providers.common.sql.hooks.sql", _frames),
         ("airflow.providers.postgres.hooks.postgres", _postgres),
         ("airflow.providers.smtp.hooks.smtp", _sender),
         ("airflow.providers.standard.operators.hitl", _link_to_question),
@@ -52,6 +54,8 @@ def after_import() -> dict[str, list[Patch]]:
         ("kubernetes.client.models.v1_resource_requirements", _quantities),
     ):
         patches[module].append(patch)
+    for module, undo in changes.patches():
+        patches[module].append(undo)
     return dict(patches)
 
 
@@ -280,9 +284,18 @@ def _params(module: ModuleType) -> None:
     module.Param._check_json = staticmethod(lambda value: check(value) if current.dialect == 3 else None)
 
 
-def _related_models(_: ModuleType) -> None:
-    """No model, such as a secrets backend's Connection, can be made without this one, which `deferring` leaves out."""
-    importlib.import_module("airflow.models.dagbundle")
+def _complete_models(base: ModuleType) -> None:
+    """No model, not even a Connection, can be made until those that the loaded ones refer to are loaded too."""
+    handlers = importlib.import_module("airflow.utils.orm_event_handlers")  # for Airflow's own SQLAlchemy
+
+    def load() -> None:
+        loaded = {mapper.class_.__name__ for mapper in base.Base.registry.mappers}
+        if loaded <= {"Connection", "DagBundleModel", "Team", "Variable"}:
+            importlib.import_module("airflow.models.dagbundle")  # all of them take half a second
+        else:
+            sys.modules["airflow.models"].import_all_models()
+
+    handlers.event.listen(handlers.Mapper, "before_configured", load)
 
 
 def _quantities(module: ModuleType) -> None:
@@ -312,10 +325,20 @@ def _mysql(module: ModuleType) -> None:
     module.Connection.get_hook = get_hook
 
 
+def _frames(module: ModuleType) -> None:
+    hook = module.DbApiHook
+    if not hasattr(hook, "get_pandas_df"):
+        hook.get_pandas_df = lambda self, *args, **kwargs: self.get_df(*args, **kwargs)
+        hook.get_pandas_df_by_chunks = lambda self, *args, **kwargs: self.get_df_by_chunks(*args, **kwargs)
+
+
 def _postgres(module: ModuleType) -> None:
     """Older files use psycopg2's own features on the hook's connection."""
     if current.dialect < 3:
         vars(module)["USE_PSYCOPG3"] = False
+        module.PostgresHook.schema = property(
+            lambda self: self.database, lambda self, name: setattr(self, "database", name)
+        )
 
 
 def _sender(module: ModuleType) -> None:

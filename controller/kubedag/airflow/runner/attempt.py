@@ -21,6 +21,7 @@ from kubedag.airflow.runner.deferral import resume_after, time_to_wake
 from kubedag.airflow.runner.instance import instance_of
 from kubedag.airflow.runner.old_execution import execute_as_airflow_2, finalize_as_airflow_2
 from kubedag.airflow.runner.old_operators import reach_other_dags_as_airflow_2
+from kubedag.airflow.runner.old_scripts import run_script_from_file
 from kubedag.airflow.runner.outdated import refuse_if_outdated
 from kubedag.airflow.runner.sdk_requests import SdkRequests
 from kubedag.airflow.runner.skips import skips_of
@@ -114,6 +115,7 @@ def _execute(session: Session, supervisor: SdkRequests, task: Any) -> None:
     if current.dialect < 3:
         execute_as_airflow_2(log)
         reach_other_dags_as_airflow_2()
+        run_script_from_file(task)
     if current.dialect == 3 and session.context.get("is_undated"):
         for name in ("AIRFLOW_CTX_LOGICAL_DATE", "AIRFLOW_CTX_EXECUTION_DATE"):
             os.environ.pop(name, None)

@@ -44,7 +44,10 @@ def _serialize(value: Any, **_: Any) -> Any:
     if current.dialect == 3:
         return _finite(serde.serialize(value))
     if current.dialect == 1 or conf.getboolean("core", "enable_xcom_pickling", fallback=False):
-        return _finite(_as_if_pickled(value))
+        try:
+            return _finite(_as_if_pickled(value))
+        except (TypeError, ImportError) as error:
+            raise TypeError(f"{error}. kubedag pickles nothing: return plain values, or JSON text") from None
     try:
         return _finite(serde.serialize(value if isinstance(value, tuple) else _as_json_sees_it(value)))
     except TypeError as error:

@@ -25,6 +25,8 @@ from kubedag.airflow.translate.watcher import Watcher
 
 _WHERE = "in the folder's requirements.txt, or install it here and in the tasks' image"
 _OLD_TABLE = re.compile(r"name '(DagPickle|ImportError|SlaMiss|TaskFail|errors)'")
+# A library that takes the digest of a folder opens these too, and no task needs them.
+_OF_TOOLS = (".DS_Store", ".gitignore", ".gitkeep", ".user.yml")
 _TWO_WORD_PROVIDERS = ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")
 
 
@@ -83,7 +85,7 @@ def _of_project(opened: set[str], root: Path) -> set[Path]:
     installed = (sys.prefix, sys.base_prefix, os.environ["AIRFLOW_HOME"], str(Path(__file__).parents[2]))
     names = [os.path.abspath(name) for name in opened if "site-packages" not in name]
     paths = {Path(name) for name in names if name.startswith(f"{around}/") and not name.startswith(installed)}
-    return {path for path in paths if path.suffix != ".pyc" and path.is_file()}
+    return {path for path in paths if path.suffix != ".pyc" and path.name not in _OF_TOOLS and path.is_file()}
 
 
 def _describe(error: BaseException, file: FileOrder) -> str:

@@ -6,7 +6,7 @@ import re
 import traceback
 from collections.abc import Iterable
 
-from kubedag.airflow.readings import GOOGLE_CREDENTIALS, PLACEHOLDER
+from kubedag.airflow.readings import GOOGLE_CREDENTIALS, MISSING, PLACEHOLDER
 
 _MOST_SUSPECTS = 4
 # What the error says, and the shape of placeholder that may answer it.
@@ -44,7 +44,9 @@ def guesses(error: BaseException, used: list[str], unset: list[str], missed: lis
     style = re.search(r"does not match format '(.+)'", text)
     shapes = [shape for shape, pattern in _SHAPES.items() if re.search(pattern, wording, re.IGNORECASE)]
     reshaped = [(name, f"date {style[1]}" if style else shape) for name in _latest(used) for shape in shapes]
-    return found + reshaped if "None" in text or not reshaped else reshaped + found
+    # Code that catches the error of a missing Variable may check the value that it gets in its place.
+    missing = [(name, MISSING) for name in _latest(name for name in used if name.startswith("the Variable"))]
+    return (found + reshaped if "None" in text or not reshaped else reshaped + found) + missing
 
 
 def environment(name: str) -> str:

@@ -18,13 +18,14 @@ from airflow.sdk.execution_time import context, task_runner
 from airflow.sdk.execution_time.comms import ErrorResponse, VariableResult
 
 from kubedag.airflow.library.secrets import parsed, secrets_in
-from kubedag.airflow.readings import GOOGLE_CREDENTIALS, PLACEHOLDER, Reading, Variation, some
+from kubedag.airflow.readings import GOOGLE_CREDENTIALS, MISSING, PLACEHOLDER, Reading, Variation, some
 from kubedag.airflow.translate.guesses import environment, guesses
 from kubedag.airflow.translate.order import Order
 from kubedag.airflow.translate.placeholders import Extra, Placeholder, Placeholders
 from kubedag.protocol.sensitive import is_sensitive
 
 _SHORTEST = 4  # anything shorter turns up in innocent text
+_CACHES = ("cosmos_cache__",)  # Variables in which a library keeps what it can also compute
 
 
 class Lookups:
@@ -64,7 +65,7 @@ class Lookups:
         kind = type(msg).__name__
         if kind == "GetVariable" and msg.key in self._given:
             return VariableResult(key=msg.key, value=self._given[msg.key])
-        if kind in ("PutVariable", "DeleteVariable"):
+        if kind in ("PutVariable", "DeleteVariable") and not msg.key.startswith(_CACHES):
             self.reading.notes.append(f'it writes the Variable "{msg.key}" when it is imported, so every task will')
         return ErrorResponse(error=ErrorType.GENERIC_ERROR)
 
@@ -110,12 +111,15 @@ class Lookups:
             self.reading.variables[key] = text
             self._secrets.update(secrets_in(parsed(text), key))
             return json.loads(text) if deserialize_json else text
-        name = f'the Variable "{key}"'
-        for value in () if name in self.reading.shapes or self._hides_defaults else (*default[:1], *named.values()):
+        name, defaults = f'the Variable "{key}"', (*default[:1], *named.values())
+        if key.startswith(_CACHES):
+            return self._find_variable(key, *defaults)
+        shape = self.reading.shapes.get(name)
+        if not self._hides_defaults and (shape == MISSING or (defaults and not shape)):
             if self._doubts_defaults and name not in self.reading.defaults:
                 self.reading.defaults.append(name)
             self._unset.append(name)
-            return value
+            return defaults[0] if defaults else self._find_variable(key)  # which raises as in a task
         self.maker.note_asker()
         placeholder = self.maker.make(name, key)
         self.placeholders[key] = f"{placeholder}"

@@ -11,7 +11,8 @@ from kubedag.airflow.project_settings import ProjectSettings, settings_of
 
 _CHANGEFUL = re.compile(r"\b(now|utcnow|today|yesterday|tomorrow|days_ago|time\(\)|strftime|uuid[14]|random)\b")
 _WORKSPACE = re.compile(r"^# *kubedag: *workspace *= *(\S+)", re.MULTILINE)
-_BELOW_DAGS = re.compile(r"""["'](\./|/|\{[^{}]*\}/)?dags[/"']""")
+# A path below `dags`, or the template of a script, which may have one.
+_MAY_BE_OLD_PATH = re.compile(r"""["'](\./|/|\{[^{}]*\}/)?dags[/"']|\.(ba)?sh["']""")
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,14 @@ class FileOrder:
     settings: ProjectSettings
 
     @classmethod
-    def of(cls, sources: list[Source], root: Path, dialect: int) -> Self:
+    def of(cls, sources: list[Source], root: Path, dialect: int, projects: list[Path]) -> Self:
         imports = [name for source in sources for name in source.imports]
         may_change = any(_CHANGEFUL.search(each.text) for each in sources)
-        has_old_paths = any(OLD_PATH.search(each.text) or _BELOW_DAGS.search(each.text) for each in sources)
+        has_old_paths = any(OLD_PATH.search(each.text) or _MAY_BE_OLD_PATH.search(each.text) for each in sources)
         helpers, wish = [each.path for each in sources[1:]], _WORKSPACE.search(sources[0].text)
         path, dags = sources[0].path, dags_folder(root, sources[0].path)
         lean = is_lean(each.text for each in sources)
-        claim, settings = wish and wish[1], settings_of(sources, root, dialect)
+        claim, settings = wish and wish[1], settings_of(sources, projects, dialect)
         return cls(path, root, dags, dialect, imports, may_change, has_old_paths, helpers, claim, lean, settings)
 
 

@@ -14,7 +14,7 @@ from kubedag.airflow.translate.mapped_pods import LISTS, unmapped
 from kubedag.airflow.translate.pod_texts import TEMPLATE, template_of, templates_in, variable_of
 from kubedag.airflow.translate.scope import Scope, Untranslatable, present
 from kubedag.resources.templated import RENDER, templates_in_pod
-from kubedag.resources.values import Json
+from kubedag.resources.values import IMAGE_USER, Json
 
 _MODULE = "airflow.providers.cncf.kubernetes.operators.pod"
 _BEHAVIOUR = ("execute", "pre_execute", "post_execute")
@@ -89,9 +89,10 @@ def _container_task(scope: Scope, task: Any) -> Json:
     own = {key: main.pop(key) for key in ("envFrom", "resources") if key in main and not _has_template(main[key])}
     main |= _expanded_by_kubernetes(command, env, has_more_env="envFrom" in own | main)
     if _has_template(template):
-        _ask_for_rendering(template, "true")
+        _annotate(template, RENDER, "true")
     elif templates_in_pod(template):
-        _ask_for_rendering(template, "false")
+        _annotate(template, RENDER, "false")
+    _annotate(template, IMAGE_USER, "true")
     if len(main) == 1:
         del template["spec"]["containers"][0]
     template = present(template | {"spec": present(template["spec"])})
@@ -102,8 +103,8 @@ def _container_task(scope: Scope, task: Any) -> Json:
     return fields
 
 
-def _ask_for_rendering(template: Json, wish: str) -> None:
-    template.setdefault("metadata", {}).setdefault("annotations", {})[RENDER] = wish
+def _annotate(template: Json, name: str, value: str) -> None:
+    template.setdefault("metadata", {}).setdefault("annotations", {})[name] = value
 
 
 def _has_template(value: Any) -> bool:
@@ -161,7 +162,7 @@ def pod_override(scope: Scope, task: Any) -> Json:
     main: Json = next((each for each in template.get("spec", {}).get("containers", []) if each["name"] == "main"), {})
     image = main.pop("image", None)
     if templates_in_pod(template):  # Airflow renders nothing in it
-        _ask_for_rendering(template, "false")
+        _annotate(template, RENDER, "false")
     return present({"image": image, "podTemplate": template})
 
 

@@ -8,7 +8,6 @@ import importlib
 import math
 import os
 import pickle
-import re
 import signal
 import sys
 import tempfile
@@ -21,13 +20,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kubedag.airflow.import_scan import DEFINES_DAG
 from kubedag.airflow.library.start import start_airflow
-from kubedag.airflow.readings import FAR_DAYS, Reading, Variation
+from kubedag.airflow.readings import FAR_DAYS, MISSING, Reading, Variation
 from kubedag.airflow.translate.order import FileOrder, Order
 from kubedag.airflow.translate.settle import settle
 
 _WORTH_SHARING = ("airflow.", "boto3", "kubernetes", "numpy", "pandas", "requests")
-_DAG = re.compile(rb"\bDAG\(|@dag\b")
 _MOST_TRIES = 30
 
 # The place of a file in the order, what is known before it is read, and how to read it.
@@ -81,8 +80,11 @@ def _try_again(best: list[Reading], read: Callable[[list[_Job]], list[Reading]],
         ]
         if not jobs or time.monotonic() > deadline:
             return
-        for (at, _, _), new in zip(jobs, read(jobs), strict=True):
+        for (at, tried, _), new in zip(jobs, read(jobs), strict=True):
             old = best[at]
+            is_missing = any(shape == MISSING for _, shape in tried.shapes.items() - old.shapes.items())
+            if is_missing and new.error and new.progress[0] <= old.progress[0]:
+                continue  # the file cannot do without the Variable, and the first error says more
             is_new_error = new.progress == old.progress and new.guesses and new.error != old.error
             if not new.error or new.progress > old.progress or (is_new_error and len(new.shapes) > len(old.shapes)):
                 best[at] = new
@@ -97,7 +99,7 @@ def _variations(first: Reading, file: FileOrder) -> list[Variation]:
         else [
             each
             for each in needed
-            if each is Variation.WATCHED and not first.error and _DAG.search(file.path.read_bytes())
+            if each is Variation.WATCHED and not first.error and DEFINES_DAG.search(file.path.read_bytes())
         ]
     )
 

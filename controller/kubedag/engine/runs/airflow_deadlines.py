@@ -17,7 +17,7 @@ from kubedag.engine.state.timers import Timers
 from kubedag.engine.state.times import iso_time
 from kubedag.resources.kinds import AirflowDeadline
 from kubedag.resources.task import Action
-from kubedag.resources.values import parse_moment
+from kubedag.resources.values import Json, parse_moment
 from kubedag.store.journal import Journal
 
 _DONE = (TaskState.SUCCESS, TaskState.SKIPPED)
@@ -69,6 +69,12 @@ class AirflowDeadlines:
             return None
         if deadline.is_sla and run.parent.is_paused:
             return None if run.state in ENDED else now + _LOOK_AGAIN
+        if not (deadline.is_sla and (at, deadline.after) in run.parent.reported_slas):
+            self.alert(run, action, at)
+        return None
+
+    def alert(self, run: Run, action: Action, at: float, interval: Json | None = None) -> None:
+        """`interval` has the dates that the hook sees in place of its run's."""
         times = {
             "deadline_time": at,
             "queued_at": _queued_at(run),
@@ -77,8 +83,7 @@ class AirflowDeadlines:
         }
         facts = {name: iso_time(it) for name, it in times.items()} | {"run_state": run.state.value}
         moment = datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
-        self.hooks.when_late(run, f"the deadline of {moment} has passed", action, facts)
-        return None
+        self.hooks.when_late(run, f"the deadline of {moment} has passed", action, facts | (interval or {}))
 
 
 def _moment_of(run: Run, deadline: AirflowDeadline) -> float | None:

@@ -6,6 +6,7 @@ from functools import partial
 from kubedag.engine.scheduling.admission import Admission
 from kubedag.engine.scheduling.assets import Assets
 from kubedag.engine.scheduling.auto_pause import FailureCounts
+from kubedag.engine.scheduling.held_slas import HeldSlas
 from kubedag.engine.scheduling.pauses import Pauses
 from kubedag.engine.scheduling.ticks import Ticks
 from kubedag.engine.state.dirty import Dirty
@@ -26,6 +27,7 @@ class DagReconciler:
     admission: Admission
     assets: Assets
     ticks: Ticks
+    slas: HeldSlas
     failures: FailureCounts
     pauses: Pauses
     schedules: bool
@@ -47,7 +49,7 @@ class DagReconciler:
         # A tick that was due already is held back by something that marks the Dag dirty when it lets go.
         due = dag.next_run_at
         if upcoming and version and upcoming.run_after.timestamp() <= now - _ROUNDING:
-            due = self.ticks.late_at(dag, version, upcoming)
+            due = min(filter(None, (self.ticks.late_at(dag, version, upcoming), self.slas.report(dag))), default=None)
         dag.wait_on(self.timers.at(due, partial(self.dirty.dag, dag)) if due and due > now - _ROUNDING else None)
         if before != (dag.next_run_at, dag.cursor, dag.updated_assets):
             self.publisher.save_dag(dag)
