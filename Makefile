@@ -7,8 +7,9 @@ JOBS ?= 3
 # Where real Airflow 2 and 3 are installed.
 export AIRFLOWS ?= build/airflows
 
-.PHONY: help demo test lint e2e chaos histories faults slow airflows airflow-recordings airflow-generated airflow-examples cluster cluster-up cluster-down image bench crds constraints
+.PHONY: help demo test lint e2e kind chaos histories faults slow airflows airflow-recordings airflow-generated airflow-examples cluster cluster-up cluster-down image bench crds constraints
 .NOTPARALLEL:
+.DELETE_ON_ERROR:
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
@@ -30,6 +31,11 @@ e2e: .venv/installed .venv-airflow/installed cluster ## The tests on a real clus
 	.venv/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e --ignore tests/e2e/airflow
 	.venv-airflow/bin/pytest -q -n $(JOBS) -m "not slow" tests/e2e/airflow
 	.venv-airflow/bin/pytest -q -m "not slow" tests/differential
+
+kind: .venv/installed cluster ## The cluster tests that need nothing but the cluster that E2E_KUBECONFIG names
+	.venv/bin/pytest -q -n $(JOBS) -m "not slow" $(patsubst %,tests/e2e/test_%.py,$(ON_ANY_CLUSTER))
+
+ON_ANY_CLUSTER := doctor operator features_flow features_inputs features_scheduling repairs shared_pods
 
 chaos: histories faults slow ## All of the next three
 
@@ -86,10 +92,11 @@ bench: .venv/installed .venv-airflow/installed cluster ## All benchmarks; BENCH=
 
 BENCH_SUITES := benchmarks benchmarks.commands benchmarks.reads benchmarks.logs benchmarks.files benchmarks.cache benchmarks.packages benchmarks.engine benchmarks.standin benchmarks.memory
 
-crds: ## Generate crds/, its copy in the chart and the reference tables from the models
+crds: ## Generate crds/, its copy in the chart, kustomize/ and the reference tables from the models
 	.venv/bin/python -m kubedag.resources.crd crds
 	rm -f helm/kubedag/definitions/*.yaml
 	cp crds/*.yaml helm/kubedag/definitions/
+	.venv/bin/python -m kubedag.resources.kustomize kustomize/fields.yaml
 	.venv/bin/python -m kubedag.resources.reference docs/reference
 
 constraints: | .venv/installed ## Pin every dependency at its newest version
@@ -117,5 +124,7 @@ endef
 .venv/installed: pyproject.toml constraints.txt
 	$(call environment,dev,constraints.txt)
 
-.venv-airflow/installed: pyproject.toml constraints-airflow.txt
+.venv-airflow/installed: pyproject.toml constraints-airflow.txt controller/kubedag/airflow/library/old_sqlalchemy.txt
 	$(call environment,$(AIRFLOW_EXTRAS),constraints-airflow.txt)
+	$(@D)/bin/pip install -q --disable-pip-version-check --upgrade --no-deps -r $(lastword $^) \
+		--target "$$(echo $(@D)/lib/*/site-packages)/sqlalchemy-1.4"

@@ -304,7 +304,6 @@ spec:
                     description: Pod metadata and spec, merged over the task's pod. The task's container is `main`. Strings
                       are templates.
                   empty:
-                    properties: {}
                     type: object
                     description: Does nothing, and gets no pod.
                   wait:
@@ -833,7 +832,6 @@ spec:
                       description: Pod metadata and spec, merged over the task's pod. The task's container is `main`. Strings
                         are templates.
                     empty:
-                      properties: {}
                       type: object
                       description: Does nothing, and gets no pod.
                     wait:

@@ -30,7 +30,7 @@ database:
 
 persistence:
   size: 10Gi
-  storageClass: null # null: the cluster's default; "": none
+  storageClass: null # null: the cluster's default, or else its only class; "": none
   existingClaim: ""
 
 # The files that tasks save, the cache and stored packages. See docs/files.md.
@@ -39,12 +39,19 @@ storage:
   size: "" # for all namespaces; default: half of the database's room, and no limit with a URL
   namespaceLimit: "" # default: 80% of that, and 100Gi with a URL
 
+# With storage.url, SQLite is backed up there. See docs/operations.md.
+backups:
+  every: 24h
+  keep: 7 # 0: make none
+  restoreFrom: "" # the URL of a backup, which replaces the database once
+
 tasks:
   image: "" # for tasks that name none; default: the image above
   airflowImage: "" # for tasks that need Airflow; default: the image above, with -airflow after the repository
   maxPods: 256 # task pods at once, over all namespaces
   startTimeout: 900 # seconds that a pod may take to start
   imagePullTimeout: 60 # seconds that a pod may keep failing to pull its image
+  storageClass: "" # for workspaces that name none; default: the cluster's default, or else its only class
   podDefaults: {} # a pod template that every task pod starts from
 
 logUrl: "" # such as s3://BUCKET/PREFIX, gs://… or az://…, with credentials in envFrom; default: the database
@@ -70,7 +77,8 @@ crds:
 
 rbac:
   userRoles: true # ClusterRoles for viewers and editors, aggregated to view, edit and admin
-  proxyGroups: [system:authenticated] # who may reach the API through Kubernetes, as the command line does
+  # Who may reach the API through Kubernetes, as the command line does. Default: [system:authenticated], and none on GKE.
+  proxyGroups: null
 
 serviceAccount:
   annotations: {}
@@ -96,7 +104,7 @@ monitoring:
 resources:
   requests: {cpu: 100m, memory: 192Mi}
   limits: {memory: 1280Mi}
-podSecurityContext:
+podSecurityContext: # on OpenShift, each 65532 is left out
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532

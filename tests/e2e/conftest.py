@@ -4,6 +4,7 @@ import pytest
 
 from .support.controller import Controller
 from .support.kube import Kube
+from .support.nodes import node_added
 from .support.postgres import postgres_running
 from .support.smtp import smtp_running
 from .support.users import Commands
@@ -29,6 +30,13 @@ def kube():
 def namespace(kube):
     with kube.fresh_namespace() as name:
         yield name
+
+
+@pytest.fixture
+def extra_node(kube):
+    """For slow tests only."""
+    with node_added(kube) as node:
+        yield node
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from kubedag.agent import signed_urls
 from kubedag.agent.errors import StoreRefusal
 from kubedag.store import objects
 from tests.e2e import test_log_url
-from tests.e2e.support.object_stores import azurite
+from tests.e2e.support.object_stores import azurite, used_here
 from tests.files.conftest import database_url, settings, start, world  # noqa: F401
 from tests.files.test_blobs import *  # noqa: F403
 
@@ -15,10 +15,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def container():
-    with azurite() as container, pytest.MonkeyPatch.context() as patch:
-        for name, value in container.env.items():
-            patch.setenv(name, value)
-        objects._cloud.cache_clear()
+    with used_here(azurite()) as container:
         yield container
 
 

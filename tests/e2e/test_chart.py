@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+from itertools import product
 
 import pytest
 import yaml
 
+from kubedag.kube.access.rights import controllers_rights
 from kubedag.kube.config import Config
 
 from .support.environment import CHART, CONTROLLER_NAMESPACE, IMAGE, ROOT
@@ -16,8 +18,8 @@ OIDC = {"issuer": "https://sso.example.com", "clientId": "kubedag", "existingSec
 CONTROLLER = f"system:serviceaccount:{CONTROLLER_NAMESPACE}:kubedag"
 
 
-def render(values, chart=CHART):
-    text = helm("template", "kubedag", chart, "-n", "kubedag", "-f", "-", input=json.dumps(values)).stdout
+def render(values, *options, chart=CHART):
+    text = helm("template", "kubedag", chart, "-n", "kubedag", *options, "-f", "-", input=json.dumps(values)).stdout
     return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document]
 
 
@@ -56,7 +58,7 @@ def test_the_packaged_chart_passes_lint_and_has_every_crd_marked_to_outlive_it(t
     helm("package", CHART, "-d", tmp_path)
     [package] = tmp_path.iterdir()
     helm("lint", "--strict", package)
-    crds = of_kind("CustomResourceDefinition", render({}, package))
+    crds = of_kind("CustomResourceDefinition", render({}, chart=package))
     generated = [yaml.load(file.read_text(), yaml.CSafeLoader) for file in sorted((ROOT / "crds").glob("*.yaml"))]
     assert {crd["metadata"]["name"]: crd["spec"] for crd in crds} == {
         crd["metadata"]["name"]: crd["spec"] for crd in generated
@@ -94,6 +96,21 @@ def test_sign_in_takes_its_address_from_the_ingress_and_keeps_an_empty_prefix():
     values = {each["name"]: each.get("value", "") for each in env}
     oidc = Config.from_env(values | {"KUBEDAG_OIDC_CLIENT_SECRET": "hush"}).oidc
     assert (oidc.origin, oidc.username_prefix, oidc.groups_prefix) == ("https://dags.example.com", "oidc:", "")
+
+
+def test_doctor_knows_the_rights_that_the_chart_gives_the_controller():
+    roles = [each for each in render({"watchNamespaces": ["team"]}) if each["kind"] in ("Role", "ClusterRole")]
+    own = [role for role in roles if role["metadata"]["name"].endswith((":workloads", ":cluster", ":leader"))]
+    rules = [rule for role in own for rule in role["rules"]]
+    given = {each for rule in rules for each in product(rule["apiGroups"], rule["resources"], rule["verbs"])}
+    assert {(each.group, each.resource, each.verb) for each in controllers_rights("kubedag/kubedag", "team")} == given
+
+
+@pytest.mark.parametrize(("backups", "kept"), [({}, 7), (None, 7), ({"keep": 0}, 0)])
+def test_backups_are_on_unless_none_is_to_be_kept(backups, kept):
+    [deployment] = of_kind("Deployment", render({"backups": backups}))
+    env = deployment["spec"]["template"]["spec"]["containers"][0]["env"]
+    assert Config.from_env({each["name"]: each.get("value", "") for each in env}).backups_kept == kept
 
 
 def test_sqlite_never_has_two_controllers_and_uses_the_claim_that_it_is_given():
@@ -228,3 +245,25 @@ spec: {dag: slow}
         kube.wait_until(lambda: not kube.list("Pod", namespace, "kubedag.dev/task"), "the task's pod to go")
         assert "deletionTimestamp" not in kube.get("PersistentVolumeClaim", "kubedag", namespace)["metadata"]
         assert kube.get("Dag", "slow", namespace)
+
+
+def test_openshift_gets_no_id_that_the_user_has_not_chosen():
+    documents = render({"podSecurityContext": {"fsGroup": 1000700000}}, "--api-versions", "security.openshift.io/v1")
+    for workload in of_kind("Deployment", documents) + of_kind("Job", documents):
+        context = workload["spec"]["template"]["spec"]["securityContext"]
+        assert not context.keys() & {"runAsUser", "runAsGroup"}
+        assert context["runAsNonRoot"] and context["fsGroup"] == 1000700000
+
+
+@pytest.mark.parametrize(
+    ("version", "chosen", "bound"),
+    [
+        ("1.33.1", None, ["system:authenticated"]),
+        ("1.33.1", [], []),
+        ("1.33.1-gke.1", None, []),
+        ("1.33.1-gke.1", ["data@example.com"], ["data@example.com"]),
+    ],
+)
+def test_gke_does_not_open_the_route_to_every_google_account(version, chosen, bound):
+    bindings = of_kind("RoleBinding", render({"rbac": {"proxyGroups": chosen}}, "--kube-version", version))
+    assert [it["name"] for each in bindings for it in each["subjects"] if it["kind"] == "Group"] == bound

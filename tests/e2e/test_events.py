@@ -44,7 +44,7 @@ def test_a_webhooks_token_updates_its_asset_once_and_no_other(kube, controller, 
 
 
 def test_a_late_run_sends_its_mail(kube, namespace, smtp):
-    (late,) = re.findall(r"## Late runs\s+```yaml\n(.*?)```", (ROOT / "docs/alerts.md").read_text(), re.DOTALL)
+    (late,) = re.findall(r"## Late runs\n.*?```yaml\n(.*?)```", (ROOT / "docs/alerts.md").read_text(), re.DOTALL)
     sooner = yaml.safe_load(late.replace("deadline: 2h", "deadline: 2s"))
     Tenant(kube, namespace).apply(
         connections(mail=f"smtp://{smtp.host}:{smtp.port}"), sooner, dag_run("today", "daily-sales")

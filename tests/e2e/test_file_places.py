@@ -5,6 +5,7 @@ import pytest
 from kubedag.agent.errors import Problem
 from kubedag.store import objects
 from tests.e2e.support import s3
+from tests.e2e.support.object_stores import used_here
 from tests.files.conftest import settings, start, until, world  # noqa: F401
 from tests.files.test_blobs import *  # noqa: F403
 from tests.files.test_blobs import finish
@@ -12,10 +13,7 @@ from tests.files.test_blobs import finish
 
 @pytest.fixture(scope="module")
 def bucket():
-    with s3.bucket() as bucket, pytest.MonkeyPatch.context() as patch:
-        for name, value in bucket.env.items():
-            patch.setenv(name, value)
-        objects._cloud.cache_clear()
+    with used_here(s3.bucket()) as bucket:
         yield bucket
 
 

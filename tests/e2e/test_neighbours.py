@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import requests
 import yaml
 
@@ -68,6 +69,7 @@ def test_a_namespace_that_is_created_again_sees_nothing_of_the_last(kube, contro
     assert len(json.loads(call("dags/sales/runs")[1])["runs"]) == 1
 
 
+@pytest.mark.slow
 def test_a_namespace_restored_while_the_controller_is_down_waits_and_then_repeats_nothing(kube):
     def upgrade(**values):
         values = json.dumps({"watchNamespaces": [solo.namespace, name], **values})

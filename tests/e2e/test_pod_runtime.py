@@ -79,7 +79,7 @@ async def test_a_task_costs_three_writes_and_leaves_nothing(install):
         await install.until(lambda: install.pod(attempt) is None)
     assert (outcome.verdict, outcome.xcoms) == (Verdict.SUCCESS, {"return_value": b'"done"'})
     writes = [method for method, _ in install.client.requests.elements() if method != "GET"]
-    assert sorted(writes) == ["DELETE", "PATCH", "POST"]
+    assert sorted(writes) == ["DELETE", "PATCH", "POST", "POST"]  # one is the dry run of a controller's first pod
 
 
 async def test_a_new_leader_finds_out_what_happened_while_there_was_none(install):

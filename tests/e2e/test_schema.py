@@ -38,6 +38,11 @@ def test_what_validate_refuses_for_its_shape_is_refused(kube, namespace, name):
     assert refusal.value.status in (400, 422)
 
 
+def test_the_refusal_of_a_task_with_no_kind_names_it(kube, namespace):
+    with pytest.raises(ApiError, match="the task second needs exactly one kind"):
+        try_out(kube, dag({"id": "first", "bash": "true"}, {"id": "second"}, {"id": "third"}), namespace)
+
+
 def test_a_dag_too_large_for_the_rule_on_kinds_is_still_accepted(kube, namespace):
     tasks = [{"id": f"t{n}", "wait": {"for": 1}, "upstream": [f"t{n - 1}"] * bool(n)} for n in range(200)]
     assert len(try_out(kube, dag(*tasks), namespace)["spec"]["tasks"]) == 200

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from kubedag.kube.pods.security import USER, secure
+from kubedag.kube.pods.security import USER, Ids, secure
 from tests.e2e.support.dags import Tenant, core, dag, dag_run, manifest, status
 from tests.e2e.support.environment import BUSYBOX_IMAGE, CONTROLLER_NAMESPACE, HOST_IP, free_port
 from tests.e2e.support.repository import Repository
@@ -103,7 +103,7 @@ def write_to_volume(tenant, word):
     }
     volumes = [{"name": "v", "persistentVolumeClaim": {"claimName": "dags"}}]
     spec = {"containers": [container], "initContainers": [], "volumes": volumes, "restartPolicy": "Never"}
-    secure(spec)
+    secure({"annotations": {}}, spec, Ids(), (BUSYBOX_IMAGE,))
     spec["securityContext"]["fsGroup"] = USER
     tenant.apply(core("Pod", word, spec=spec))
     tenant.until("Pod", word, phase="Succeeded")

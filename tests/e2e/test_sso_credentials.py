@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -15,31 +14,17 @@ from kubedag.resources.access import Identity, Refusal
 from kubedag.resources.entries import Entry, EntryStore
 from tests.web.sso import CLIENT_ID, ScriptedProvider
 
-from .support.environment import free_port
+from .support.api_server import TOKEN, api_server
 from .support.tools import CLUSTER_TOOLS
 
 RBAC = "rbac.authorization.k8s.io"
 
 
-@contextlib.contextmanager
-def api_server(folder, issuer):
-    """Its address. The provider's certificate and key are in the folder, and serve it too."""
-    port, etcd, peer = free_port(), *(f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    (folder / "tokens").write_text("admin,admin,1,system:masters\n")
-    commands = [
-        f"env ETCD_UNSUPPORTED_ARCH=arm64 etcd --data-dir etcd --unsafe-no-fsync --listen-peer-urls {peer}"
-        f" --listen-client-urls {etcd} --advertise-client-urls {etcd}",
-        f"{CLUSTER_TOOLS}/kube-apiserver --etcd-servers {etcd} --bind-address 127.0.0.1 --secure-port {port}"
-        " --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 10.0.0.0/24"
-        " --tls-cert-file crt --tls-private-key-file key --token-auth-file tokens --authorization-mode RBAC"
-        " --service-account-issuer test --service-account-key-file crt --service-account-signing-key-file key"
-        f" --oidc-issuer-url {issuer} --oidc-client-id {CLIENT_ID} --oidc-ca-file crt --oidc-signing-algs ES256"
-        " --oidc-username-claim email --oidc-username-prefix oidc:",
-    ]
-    with contextlib.ExitStack() as stack:
-        for command in commands:
-            stack.callback(stack.enter_context(subprocess.Popen(command.split(), cwd=folder)).kill)
-        yield f"https://127.0.0.1:{port}"
+def trusting(folder, issuer):
+    """The provider's certificate and key are in the folder, and serve the API server too."""
+    oidc = f"""--oidc-issuer-url {issuer} --oidc-client-id {CLIENT_ID} --oidc-ca-file crt --oidc-signing-algs ES256
+        --oidc-username-claim email --oidc-username-prefix oidc:"""
+    return api_server(folder, [CLUSTER_TOOLS / "kube-apiserver"], *oidc.split())
 
 
 @pytest.mark.slow
@@ -51,8 +36,8 @@ async def test_a_cluster_that_trusts_the_provider_takes_an_edit_as_the_user_and_
     async def edit(who):
         await host.edit_entries(who, "default", EntryStore.SECRET_VARIABLES, {"pin": Entry(who.user)})
 
-    with ScriptedProvider(tmp_path).running() as provider, api_server(tmp_path, provider.issuer) as url:
-        configuration = Configuration(url, {"BearerToken": "Bearer admin"}, ssl_ca_cert=str(tmp_path / "crt"))
+    with ScriptedProvider(tmp_path).running() as provider, trusting(tmp_path, provider.issuer) as url:
+        configuration = Configuration(url, {"BearerToken": f"Bearer {TOKEN}"}, ssl_ca_cert=str(tmp_path / "crt"))
         async with Client(configuration) as client, asyncio.timeout(180):
             tools = SimpleNamespace(client=client, engine=None, config=Config())
             host, ann = ClusterHost(SimpleNamespace(tools=tools, reconcilers=[])), signed_in("ann")

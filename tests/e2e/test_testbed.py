@@ -32,3 +32,9 @@ smtplib.SMTP({smtp.host!r}, {smtp.port}, "pod").sendmail("a@pod.test", "b@host.t
     assert output_of(kube, namespace, "python", "-c", script) == ""
     assert postgres.execute("SELECT * FROM visit") == [(7,)]
     assert smtp.wait_for(namespace).get_content().strip() == "hi"
+
+
+def test_pods_resolve_the_names_of_services_and_no_others(kube, namespace):
+    script = "getent hosts kubedag.kubedag | cut -d' ' -f1; getent hosts nothing.invalid || echo unknown"
+    address = kube.get("Service", "kubedag", "kubedag")["spec"]["clusterIP"]
+    assert output_of(kube, namespace, "sh", "-c", script).split() == [address, "unknown"]

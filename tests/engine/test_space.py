@@ -102,6 +102,10 @@ async def test_large_xcoms_cost_their_own_dag_its_oldest_runs_and_why_says_so(wo
     heavy = []
     for _ in range(60):
         heavy.append(await run_once(world, "heavy"))
+        if len(heavy) == 42:
+            await world.store.vacuum(at_any_size=True)  # as autovacuum may
+        if not world.store.volume:
+            await asyncio.sleep(150)  # PostgreSQL refills vacuumed pages without growing, which only a timer notices
         assert stored(world, "xcoms", "value") < 0.9 * ROOM
     left = [row.id for row in world.rows("runs", dag="heavy")]
     assert left == heavy[-len(left) :] and len(left) > 10

@@ -43,7 +43,8 @@ def test_the_guide_works_as_it_is_written(tmp_path):
     (tmp_path / "sales.yaml").write_text(blocks("yaml")[0])
     (tmp_path / "test_sales.py").write_text(blocks("python")[0])
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    script = "".join(blocks("sh")) + f"{sys.executable} -m pytest -q && kubedag validate ."
+    commands = re.findall(r"^\$ (.*\n)", GUIDE, re.MULTILINE)
+    script = "".join([*commands, *blocks("sh")]) + f"{sys.executable} -m pytest -q && kubedag validate ."
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "(1 success)" in done.stdout and "extract" not in done.stdout and "1 passed" in done.stdout

@@ -80,6 +80,12 @@ def test_a_hidden_failure_is_a_hazard_only_under_airflows_rules_and_unless_it_is
     assert "the run can still succeed" in str(found)
 
 
+def test_a_hazard_that_many_tasks_share_is_told_once(findings):
+    pairs = [(task(f"load{n}"), task(f"tidy{n}", f"load{n}", triggerRule="all_done")) for n in range(43)]
+    (found,) = findings(dag(*(each for pair in pairs for each in pair), rules="airflow"))
+    assert "The same goes for" in str(found) and "and 39 more" in str(found)
+
+
 @pytest.mark.parametrize("rules", ["kubedag", "airflow"])
 def test_a_join_that_is_always_skipped_is_a_hazard_under_both(findings, rules):
     arms = task("pick", branch=True), task("a", "pick"), group("g", task("v"), task("w"), task("z", "v", "w"))

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from kubedag.project.loading import load_project
-from kubedag.resources import crd, reference
+from kubedag.resources import crd, kustomize, reference
 from kubedag.resources.catalog import RESOURCES
+from kubedag.resources.values import NAME_PATTERN
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs/reference").glob("*.md"))}
@@ -48,3 +49,14 @@ def test_each_example_in_the_reference_is_valid(name, tmp_path):
     sources = load_project(tmp_path)
     assert sources.examined
     assert sources.findings == []
+
+
+def test_the_kustomize_component_matches_the_models():
+    assert (ROOT / "kustomize/fields.yaml").read_text() == kustomize.configuration(), "run `make crds`"
+
+
+def test_kustomize_is_told_of_every_field_that_holds_a_resources_name():
+    fields = [each for model in reference.definitions().values() for each in model["properties"].items()]
+    pattern = json.dumps(NAME_PATTERN)
+    assert {name for name, field in fields if pattern in json.dumps(field)} <= kustomize.NAMES.keys()
+    assert kustomize.NAMES.keys() <= {name for name, _ in fields}

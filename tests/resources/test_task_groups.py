@@ -15,7 +15,7 @@ from kubedag.resources.checks import check_dag
 from kubedag.resources.linking import link
 from tests.e2e.support.dags import dag, manifest
 
-EXAMPLE = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/reuse.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(r"```yaml\n#.*?\n(.*?)```", (Path(__file__).parents[2] / "docs/reuse.md").read_text(), re.S)[1]
 GROUP, DAG = EXAMPLE.split("---\n")
 
 

@@ -21,7 +21,8 @@ main()
 
 
 class Dev:
-    def __init__(self, root, tells_users_apart=True):
+    def __init__(self, root, tells_users_apart=True, python=sys.executable):
+        self.python = python
         self.program = ["-m", "kubedag"] if tells_users_apart else ["-c", ELSEWHERE]
         self.folder = root / "dags"
         self.folder.mkdir()
@@ -38,7 +39,7 @@ class Dev:
 
     @contextlib.contextmanager
     def running(self, *options):
-        command = [sys.executable, *self.program, "dev", self.folder, "--port", "0", *options]
+        command = [self.python, *self.program, "dev", self.folder, "--port", "0", *options]
         with (
             self.log.open("a") as log,
             subprocess.Popen(

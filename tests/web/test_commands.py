@@ -142,6 +142,7 @@ def test_a_wrong_name_is_told_with_the_closest(dev, cli):
     assert "no runs yet" in cli("status", "misspelt", code=2).err
     cli("trigger", "misspelt")
     assert 'Did you mean "extract"?' in cli("logs", "misspelt", "latest", "extrct", code=2).err
+    assert 'no run or task "extrct". Did you mean "extract"?' in cli("clear", "misspelt", "extrct", code=2).err
     assert "\x1b" not in cli("-n", "default", "list").out
 
 

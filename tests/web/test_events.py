@@ -72,7 +72,7 @@ def test_a_key_is_the_same_in_a_command_and_in_a_header(dev, cli):
 
 def test_params_that_break_the_schema(dev, cli):
     dev.write(EXPORT)
-    command, said = re.search(r"^\$ kubedag (.*)\n(.*)", PAGE, re.MULTILINE).groups()
+    command, said = re.search(r"^\$ kubedag (trigger export .*)\n(.*)", PAGE, re.MULTILINE).groups()
     assert cli(*shlex.split(command), code=2).err.strip() == said
     (result,) = cli("trigger", "export", "--conf", '{"region": "jp"}', "--wait", "-o", "json").items
     assert result["tasks"]["export"]["xcom"] == {"return_value": "7 days of jp"}

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubedag.portability import need_posix
+
 if TYPE_CHECKING:
+    from kubedag.kube.backups import Backups
     from kubedag.kube.config import Config
     from kubedag.kube.operator.operator import Operator
 
@@ -31,6 +34,7 @@ def controller(
     log_level: Annotated[Level, typer.Option(envvar="KUBEDAG_LOG_LEVEL", help="The least to log.")] = Level.INFO,
 ) -> None:
     """Run the operator. The Helm chart starts this for you."""
+    need_posix("`kubedag controller`")
     import uvloop
 
     from kubedag.kube.client import ApiError, NoCredentials
@@ -60,7 +64,7 @@ async def _run(config: "Config", only_release: bool) -> None:
         await (release_pods(client, config) if only_release else Controller(config, client, _serve_api).run())
 
 
-async def _serve_api(operator: "Operator") -> None:
+async def _serve_api(operator: "Operator", backups: "Backups | None") -> None:
     import asyncio
     import socket
     import threading
@@ -71,7 +75,7 @@ async def _serve_api(operator: "Operator") -> None:
     from kubedag.web.changes import Changes
     from kubedag.web.server import serve
 
-    engine, changes, host = operator.tools.engine, Changes(), ClusterHost(operator)
+    engine, changes, host = operator.tools.engine, Changes(), ClusterHost(operator, backups)
 
     building = threading.Lock()
 

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from kubedag.cli.common import Output, OutputOption
 from kubedag.messages import CliError, counted
 
 db = typer.Typer(
@@ -42,6 +43,29 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file, or - for stand
         if target is not file:
             with target.open("rb") as written:
                 shutil.copyfileobj(written, sys.stdout.buffer)
+
+
+@db.command()
+def backups(
+    storage_url: Annotated[
+        str, typer.Option(envvar="KUBEDAG_STORAGE_URL", metavar="URL", help="The chart's storage.url.")
+    ],
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """List the scheduled backups in the object store, latest first. Its credentials come from the environment."""
+    from kubedag.cli.remote.display import moment, show
+    from kubedag.resources.values import format_bytes
+    from kubedag.store import objects
+    from kubedag.store.backups import listed, root_of
+
+    if not objects.can_sign(storage_url):
+        raise CliError("--storage-url takes s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX")
+    try:
+        found = listed(root_of(storage_url))
+    except objects.ObjectError as error:
+        raise CliError(f"the backups cannot be listed: {error}") from error
+    rows = ([moment(each.at.isoformat()), each.database, format_bytes(each.size), each.url] for each in found)
+    show(output, [each._asdict() for each in found], "AT,DATABASE,SIZE,URL", rows, "There is no backup there.")
 
 
 @db.command()

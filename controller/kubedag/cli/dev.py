@@ -7,6 +7,7 @@ import typer
 
 from kubedag.airflow.options import CompileOptions
 from kubedag.cli.loading import VariablesOption, with_loading_options
+from kubedag.portability import need_posix
 
 
 @with_loading_options
@@ -26,6 +27,7 @@ def dev(
     options: CompileOptions,
 ) -> None:
     """Run the scheduler and the web pages on a folder, reloading as files change."""
+    need_posix("`kubedag dev`")
     import asyncio
 
     from kubedag.dev.server import DevServer

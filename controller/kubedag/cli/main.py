@@ -41,6 +41,7 @@ COMMANDS = {
     "variables": "remote.entries:variables",
     "connections": "remote.entries:connections",
     "ui": "remote.ui:ui",
+    "doctor": "doctor.command:doctor",
     "controller": "controller:controller",
     "db": "db:db",
 }

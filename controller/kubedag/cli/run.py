@@ -12,6 +12,7 @@ from kubedag.airflow.options import CompileOptions
 from kubedag.cli.common import DagOption, NoCacheOption, Output, OutputOption, PathArgument, json_object, json_value
 from kubedag.cli.loading import with_loading_options
 from kubedag.messages import CliError
+from kubedag.portability import need_posix
 
 if TYPE_CHECKING:
     from kubedag.airflow.reader_process import Readers
@@ -51,6 +52,7 @@ def run(
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Run each Dag once on this machine, with no cluster."""
+    need_posix("`kubedag run`")
     import gc
 
     # Collecting while the libraries load is a tenth of a short run, and frees nothing.

@@ -1,7 +1,7 @@
 """Shapes that surprise: a join that never runs and, under Airflow's rules, a failure that ends as a success."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_, or_
 
@@ -17,12 +17,25 @@ _PASS_FAILURE_ON = {
 }
 _SKIPPED_BY_ANY = {"all_success", "none_skipped", "all_done_min_one_success"}
 _SKIPPED_BY_ALL = {"none_failed_min_one_success", "one_success", "one_done"}
+_MOST_ALIKE = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Hazard:
     task_id: str
     message: str
+    kind: str  # those of one kind differ only in their tasks
+
+
+def grouped(hazards: Sequence[Hazard]) -> Iterator[Hazard]:
+    """A Dag that is built in a loop has the same hazard many times, and the first then stands for all."""
+    for kind in dict.fromkeys(each.kind for each in hazards):
+        first, *rest = (each for each in hazards if each.kind == kind)
+        if len(rest) < _MOST_ALIKE:
+            yield from (first, *rest)
+        else:
+            others = _either([each.task_id for each in rest], "and")
+            yield replace(first, message=f"{first.message}. The same goes for {others}")
 
 
 def hidden_failures(graph: Graph, short_circuits: Sequence[str], allowed: Collection[str] = ()) -> list[Hazard]:
@@ -49,6 +62,7 @@ def skipped_summaries(graph: Graph, short_circuits: Collection[str]) -> Iterator
                 task,
                 f'"{task}" ({graph.rules[task]}) is skipped if the short circuit "{gate}" is false for even one item. '
                 "Set triggerRule: none_failed",
+                "skipped summary",
             )
 
 
@@ -75,6 +89,7 @@ def _absorbed_failures(graph: Graph, carriers: Collection[str]) -> Iterator[Haza
                 f"if {_either(hidden)} fails, the run can still succeed: only the last tasks decide a run's state, "
                 f'and "{task}" ({rule}) does not pass the failure on. '
                 f"Add an empty task with triggerRule: none_failed downstream of {_either(hidden, 'and')}",
+                "absorbed failure",
             )
 
 
@@ -99,6 +114,7 @@ def _overwritten_failures(graph: Graph, carriers: Mapping[str, list[str]], gates
                     task,
                     f'if "{task}" fails and the short circuit "{gate}" is false, the run can still succeed: '
                     f'the tasks after both are skipped. Make "{task}" an upstream of "{gate}", or put it after it',
+                    "overwritten failure",
                 )
 
 
@@ -144,6 +160,7 @@ def _join_hazard(task: str, rule: str, branch: str, arms: tuple[str, str], hides
         task,
         f'"{task}" ({rule}) is skipped unless the branch "{branch}" chooses {"both " * (len(others) > 1)}'
         f"{_either(others, 'and')}{masks}. Set triggerRule: none_failed_min_one_success",
+        "skipped join",
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubedag.airflow.options import CompileOptions
-from kubedag.airflow.requirements_file import find_file
+from kubedag.airflow.project_setup import places_of_setup
 from kubedag.dev.last_good import LastGood
 from kubedag.messages import CliError
 from kubedag.project.loading import Project, load_project
@@ -28,6 +28,7 @@ class Folder:
         self._options = options
         self._last_good = LastGood(path, home / "last-good.json")
         self._stamps: dict[Path, tuple[int, int]] | None = None
+        self._setup_files = places_of_setup(path.resolve())
         self._variables: dict[str, str] = {}
         self._changed: set[Path] = set()  # since the last compilation
         self._manifest_files: set[Path] = set()
@@ -41,6 +42,7 @@ class Folder:
             return None
         self._changed |= {file for file, _ in stamps.items() ^ (self._stamps or {}).items()}
         self._stamps, self._variables = stamps, variables
+        self._setup_files = places_of_setup(self._path.resolve())
         sources = load_project(self._path, compiler=self._compile)
         self._manifest_files = {manifest.file for manifest, _ in sources.examined if manifest.node}
         for kept in self._last_good.fill_in(sources):
@@ -56,7 +58,7 @@ class Folder:
         files = [
             file for file in files_in(self._path) if str(file).endswith(_WATCHED) and not str(file).startswith(home)
         ]
-        for file in filter(None, [*files, self._variables_file, find_file(self._path.resolve())]):
+        for file in filter(None, [*files, self._variables_file, *self._setup_files]):
             with suppress(OSError):
                 status = file.stat()
                 stamps[file] = (status.st_mtime_ns, status.st_size)

@@ -17,6 +17,7 @@ from kubedag.project.loading import LoadedDag, Project
 from kubedag.resources.access import Identity, Refusal, Right, is_same_secret
 from kubedag.resources.commits import commit_in
 from kubedag.resources.entries import Edits, Entry, EntryStore
+from kubedag.resources.findings import Finding
 from kubedag.resources.loader import NOTE
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import Json
@@ -76,6 +77,9 @@ class DevHost:
 
     async def why_cannot_write_as(self, who: Identity) -> str | None:
         return None
+
+    async def findings(self, who: Identity, namespace: str) -> list[Finding]:
+        return []
 
     def other_namespaces(self) -> Collection[str]:
         return {namespace for namespace, _ in self._dags} or {DEFAULT_NAMESPACE}

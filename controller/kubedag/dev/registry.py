@@ -1,12 +1,16 @@
 """How commands find a running `kubedag dev`. Each holds a lock on its note, so a crash leaves no false one."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from kubedag.portability import IS_POSIX
+
+if IS_POSIX:  # elsewhere no `kubedag dev` runs
+    import fcntl
 
 
 class Running(NamedTuple):
@@ -31,6 +35,8 @@ def announced(folder: Path, url: str, key: str | None) -> Iterator[None]:
 
 
 def running() -> list[Running]:
+    if not IS_POSIX:
+        return []
     found = []
     for note in _notes().glob("*.json"):
         with suppress(FileNotFoundError), note.open() as file:

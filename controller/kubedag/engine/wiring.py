@@ -56,6 +56,7 @@ from kubedag.engine.scheduling.admission import Admission
 from kubedag.engine.scheduling.assets import Assets
 from kubedag.engine.scheduling.auto_pause import FailureCounts
 from kubedag.engine.scheduling.catalog import Catalog
+from kubedag.engine.scheduling.held_slas import HeldSlas
 from kubedag.engine.scheduling.pauses import Pauses
 from kubedag.engine.scheduling.scheduler import DagReconciler
 from kubedag.engine.scheduling.ticks import Ticks
@@ -194,10 +195,11 @@ class Parts:
         admission = Admission(load, runs, dirty, timers, background)
         assets = Assets(reader, publisher, runs, dirty, timers, background, factory, admission, outlets)
         ticks = Ticks(reader, publisher, runs, dirty, timers, background, factory, admission)
+        slas = HeldSlas(journal, timers, airflow_deadlines)
         failures = FailureCounts(reader, publisher, dirty, background)
         pauses = Pauses(registry, runs, tasks, dirty)
         dag_reconciler = DagReconciler(
-            registry, publisher, dirty, timers, admission, assets, ticks, failures, pauses, settings.schedules
+            registry, publisher, dirty, timers, admission, assets, ticks, slas, failures, pauses, settings.schedules
         )
 
         # recovery

@@ -11,6 +11,7 @@ import math
 import os
 import random
 import re
+import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -93,6 +94,13 @@ def backoff(first: float = 0.1, longest: float = 5) -> Iterator[float]:
         first = min(first * 2, longest)
 
 
+def tls_context(configuration: Configuration) -> ssl.SSLContext:
+    context: ssl.SSLContext = RESTClientObject(configuration).ssl_context
+    # Python 3.13 also wants key identifiers, which older clusters' certificates lack. Chain and name are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 class Client:
     """`patience` is for how many seconds a call retries outages and throttling. Any call may override it.
 
@@ -105,7 +113,7 @@ class Client:
         self.patience = patience
         self.requests: Counter[tuple[str, int]] = Counter()  # by method and status
         self.answered_at = 0.0  # when the server last gave an answer that was no outage, by time.monotonic
-        self._tls = RESTClientObject(configuration).ssl_context
+        self._tls = tls_context(configuration)
         self._reads = asyncio.Semaphore(_READS_AT_ONCE)
         self._session: aiohttp.ClientSession | None = None
         self._kubeconfig: tuple[str, str | None] | None = None
@@ -163,12 +171,18 @@ class Client:
         return await self._call("PATCH", path, body, content_type=content_type, **options)
 
     async def delete(
-        self, path: str, uid: str | None = None, grace: int | None = None, orphans: bool = False, **options: Any
+        self,
+        path: str,
+        uid: str | None = None,
+        grace: int | None = None,
+        orphans: bool = False,
+        version: str | None = None,
+        **options: Any,
     ) -> bool:
-        """False if it was gone already, or if the name now belongs to an object with another UID."""
+        """False if it was gone already, or if the object by that name has another UID or resourceVersion than given."""
         body = {
             "propagationPolicy": "Orphan" if orphans else "Background",
-            "preconditions": {"uid": uid},
+            "preconditions": {"uid": uid} | ({"resourceVersion": version} if version else {}),
             "gracePeriodSeconds": grace,
         }
         try:

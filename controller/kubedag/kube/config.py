@@ -41,10 +41,14 @@ class Config:
     storage_url: str | None = None
     storage_size: int | None = None
     storage_limit: int | None = None
+    backup_interval: float = 86400
+    backups_kept: int = 7  # with 0, none is made
+    restore_from: str = ""  # the URL of a backup
     base_url: str = ""
     oidc: OidcSettings | None = None  # as JSON, with the secret in KUBEDAG_OIDC_CLIENT_SECRET
     tls_folder: str = ""  # with tls.crt and tls.key; by default the certificate is self-signed
     pod_defaults: Json = field(default_factory=dict)  # a podTemplate below every task's own
+    storage_class: str = ""  # for workspaces that name none; by default the cluster's
     start_timeout: float = 900  # how long a task may wait for quota, a node or its volumes
     image_pull_timeout: float = 60  # how long it may keep failing to pull its image or to find a Secret
 
@@ -93,6 +97,16 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _count_or_none(text: str) -> int:
+    return 0 if text == "0" else _count(text)
+
+
+def _interval(text: str) -> float:
+    if (seconds := parse_duration(text)) < 1:
+        raise ValueError(f"{text!r} is under a second. Write a duration such as 6h")
+    return seconds
+
+
 def _size(text: str) -> int:
     if (size := int(parse_quantity(text))) < 1 << 20:
         raise ValueError(f"{text!r} is under 1Mi. Write a size such as 256Mi or 10Gi")
@@ -135,6 +149,9 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "storage_url": _bucket_url,
     "storage_size": _size,
     "storage_limit": _size,
+    "backup_interval": _interval,
+    "backups_kept": _count_or_none,
+    "restore_from": _bucket_url,
     "memory_limit": _count,
     "pod_defaults": _pod_template,
     "start_timeout": parse_duration,

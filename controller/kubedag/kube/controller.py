@@ -9,12 +9,14 @@ import signal
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from kubedag.engine.engine import Engine
 from kubedag.engine.settings import Settings
+from kubedag.kube.backups import Backups, restore
 from kubedag.kube.client import Client
-from kubedag.kube.config import Config
+from kubedag.kube.config import Config, ConfigError
 from kubedag.kube.lease import Lease
 from kubedag.kube.metrics import RunMetrics, StateMetrics, new_registry
 from kubedag.kube.metrics_server import serve_metrics
@@ -38,10 +40,15 @@ METRICS_PORT = 8443
 PROBE_PORT = 9090
 _CLOSING_TIME = 10
 
+ServeUsers = Callable[[Operator, Backups | None], Coroutine[Any, Any, None]]
+
 
 class Controller:
     def __init__(
-        self, config: Config, client: Client, serve_users: Callable[[Operator], Coroutine[Any, Any, None]]
+        self,
+        config: Config,
+        client: Client,
+        serve_users: ServeUsers,
     ) -> None:
         self._serve_users = serve_users
         self._config = config
@@ -79,6 +86,8 @@ class Controller:
     async def _start(self, stack: AsyncExitStack) -> None:
         config = self._config
         is_alone = await stack.enter_async_context(_lock_sqlite(config.database_url))
+        if config.restore_from:
+            await self._restore(is_alone)
         # Before the lease: a replica that cannot use the database must not look ready, and replace one that can.
         store = await asyncio.to_thread(Store.open, config.database_url)
         stack.push_async_callback(asyncio.to_thread, store.close)
@@ -100,6 +109,12 @@ class Controller:
         self._engine = await self._lead(stack, store, service)
         self._stage = None
         log.info("leading", extra={"pod": config.pod_name, "store": self._engine.store_id})
+
+    async def _restore(self, is_alone: bool) -> None:
+        if not is_alone:
+            raise ConfigError("backups.restoreFrom is for SQLite. Restore PostgreSQL with `kubedag db copy`")
+        self._stage = "restoring the database"
+        await restore(self._config.restore_from, Path(str(parse_url(self._config.database_url).database)))
 
     async def _lead(self, stack: AsyncExitStack, store: Store, service: Service) -> Engine:
         config, client, lease = self._config, self._client, self._lease
@@ -125,7 +140,8 @@ class Controller:
         )
         engine = Engine(store, runtime, settings)
         stack.push_async_callback(engine.close)
-        tenants = Tenants(client, engine, await settle_tenants(config, client, store, time.time()))
+        settled = await settle_tenants(config, client, store, time.time())
+        tenants = Tenants(client, engine, settled)
         status, events = StatusWriter(client, lease), Events(client, config.pod_name)
         tools = Tools(config, client, engine, store, status, events, tenants)
         operator: Operator = Operator(tools)
@@ -140,7 +156,10 @@ class Controller:
         self._state.operator = operator
 
         stack.callback((await engine.serve_tasks(None, TASK_PORT)).close)
-        self._spawn(self._serve_users(operator))
+        if backups := Backups.of(config, store, settled.cluster):
+            self._registry.register(backups)
+            self._spawn(backups.run())
+        self._spawn(self._serve_users(operator, backups))
         self._spawn(service.follow(lease))
         return engine
 

@@ -13,11 +13,13 @@ from kubedag.engine.ports.observer import DagView, Observer, RunView, TaskView
 from kubedag.kube.client import Client
 from kubedag.kube.lease import Lease
 from kubedag.kube.operator.operator import Operator
+from kubedag.resources.findings import PROBE_PREFIX
 
 log = logging.getLogger(__name__)
 
 MAX_LABELLED_DAGS = 1000
 OTHER_DAGS = ("", "(other)")
+PROBES = ("", "(doctor)")
 _DURATIONS = (1, 2.5, 5, 10, 30, 60, 180, 600, 1800, 3600, 10800, 43200)
 _DELAYS = (0.01, 0.05, 0.25, 1, 2.5, 5, 15, 60, 300, 1800)
 
@@ -76,6 +78,8 @@ class RunMetrics(Observer):
                 self._task_time.observe(max(task.ended_at - task.started_at - task.idle, 0))
 
     def _labels(self, namespace: str, name: str) -> tuple[str, str]:
+        if name.startswith(PROBE_PREFIX):  # each has a new name, and would keep a label from a real Dag
+            return PROBES
         dag = (namespace, name)
         if dag not in self._labelled:
             if len(self._labelled) >= MAX_LABELLED_DAGS:

@@ -1,12 +1,14 @@
 """The Kubernetes API as a `resource` task reaches it: with its pod's account, or by a context that the user named."""
 
 import json
+import ssl
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from kubernetes import client, config
 from urllib3.exceptions import HTTPError
+from urllib3.util import create_urllib3_context
 
 from kubedag.agent.errors import Problem
 from kubedag.protocol.job import Json
@@ -51,6 +53,7 @@ class Cluster:
                 "NeedsCluster", f'The context "{context}" cannot be used: {error}' if context else where
             ) from None
         self._api = client.ApiClient(settings)
+        self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = _tls_context(settings)
 
     def ask(self, method: str, path: str, body: Json | None = None, patience: float | None = None, **query: str) -> Any:
         """Rides out an outage, so the request must be safe to repeat. Raises Refusal and Failure."""
@@ -103,6 +106,15 @@ class Cluster:
             method, path, query_params=list(query.items()), header_params=headers, auth_settings=["BearerToken"]
         )
         return self._api.call_api(method, url, headers, body, _request_timeout=(LATE_BY, silence)).response
+
+
+def _tls_context(settings: client.Configuration) -> ssl.SSLContext:
+    """urllib3 adds the cluster's CA and the user's certificate to it."""
+    context = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if settings.verify_ssl else ssl.CERT_NONE)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which refuses older clusters' certificates, from Python 3.13 on
+    if not (settings.ssl_ca_cert or settings.ca_cert_data):
+        context.load_default_certs()
+    return context
 
 
 def _message_of(response: Any) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
-from kubedag.core.hazards import hidden_failures, skipped_joins, skipped_summaries
+from kubedag.core.hazards import grouped, hidden_failures, skipped_joins, skipped_summaries
 from kubedag.core.setups import TooManyPairs
 from kubedag.core.spec import graph_of
 from kubedag.project.ambiguity import ambiguous_values
@@ -93,7 +93,7 @@ def _find_hazards(spec: DagSpec) -> Iterator[Problem]:
     found += skipped_summaries(graph, set(gates))
     if spec.has_airflow_rules:
         found += hidden_failures(graph, gates, {task.id for task in tasks if task.allow_failure})
-    for hazard in found:
+    for hazard in grouped(found):
         yield Problem(entries[hazard.task_id].at, hazard.message, "Hazard", True)
 
 

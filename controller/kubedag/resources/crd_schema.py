@@ -57,6 +57,8 @@ def _convert(schema: Json, definitions: Json, field: str = "") -> Json:
         result["items"] = _convert(result["items"], definitions)
         if field in _LIST_KEYS and "properties" in result["items"]:
             result |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [_LIST_KEYS[field]]}
+    if result.get("properties") == {}:  # the API server drops it, and a tool that compares would see drift for ever
+        del result["properties"]
     if "properties" in result:
         properties = schema["properties"]
         if schema["title"] == "Task":
@@ -96,7 +98,8 @@ def _one_kind_a_task() -> Json:
     return {
         "rule": f"size(self.tasks) > {MAX_TASKS_FOR_CEL} || self.tasks.all(t, {is_right})",
         "message": f"each task {advice}",
-        "messageExpression": f"'the task %s {advice}'.format([self.tasks.filter(t, !{is_right})[0].id])",
+        # Kubernetes 1.29 has no format(), and can bound the cost of + only where it sees which field t.id is.
+        "messageExpression": f"self.tasks.map(t, !{is_right}, 'the task ' + t.id + ' {advice}')[0]",
         "fieldPath": ".tasks",
     }
 

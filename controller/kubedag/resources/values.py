@@ -23,6 +23,7 @@ from pydantic.alias_generators import to_camel
 GROUP = "kubedag.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+IMAGE_USER = f"{GROUP}/image-user"  # an annotation of a pod: "true" keeps the users of its images
 ORDINARY_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 YEARS = range(1900, 9000)  # that a date may have
 

@@ -5,7 +5,9 @@ through fsspec, and so do those three where the image has an fsspec driver, whos
 """
 
 import contextlib
+import io
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -24,6 +26,7 @@ _CLOUDS = {
     "abfss": ("abfss", "adlfs"),
 }
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT", "AZURE_STORAGE_ENDPOINT")
+_LEAST_PART, _MOST_PARTS = 5 << 20, 9000  # S3 allows 10,000
 
 
 class ObjectError(Exception):
@@ -43,6 +46,51 @@ def put(url: str, data: bytes) -> None:
 
         with fsspec.open(url, "wb") as file:
             file.write(data)
+
+
+def put_stream(url: str, pieces: Iterator[bytes], about: int) -> None:
+    """All or nothing, with a few parts in memory. `about` is its size, or more. An error of `pieces` passes."""
+    part = max(_LEAST_PART, about // _MOST_PARTS)
+    failure: Exception | None = None
+
+    def watched() -> Iterator[bytes]:
+        nonlocal failure
+        try:
+            yield from pieces
+        except Exception as error:
+            failure = error
+            raise
+
+    try:
+        with _own_errors():
+            _cloud_of(url).put(_key(url), watched(), use_multipart=True, chunk_size=part, max_concurrency=1)
+    except ObjectError as error:
+        raise failure or error from None
+
+
+def reader(url: str) -> io.BufferedReader:
+    return io.BufferedReader(_Download(url))
+
+
+class _Download(io.RawIOBase):
+    def __init__(self, url: str) -> None:
+        self._pieces, self._rest = stream(url, 0, size_of(url), 1 << 20), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._pieces, b""))
+        count = min(len(buffer), len(rest))
+        buffer[:count], self._rest = rest[:count], rest[count:]
+        return count
+
+
+def sizes_under(folder: str) -> dict[str, int]:
+    """By URL."""
+    root = folder.removesuffix(_key(folder))
+    with _own_errors():
+        return {root + each["path"]: each["size"] for page in _cloud_of(folder).list(_key(folder)) for each in page}
 
 
 def get(url: str) -> bytes:
@@ -142,4 +190,6 @@ def _own_errors() -> Iterator[None]:
         yield
     except Exception as error:  # each driver has errors of its own
         kind = MissingObject if isinstance(error, FileNotFoundError) else ObjectError
-        raise kind(str(error).partition("\n")[0]) from error
+        # S3 names the cause in XML, whose other parts can repeat the request's credentials.
+        code = re.search(r"<Code>(\w+)</Code>", str(error))
+        raise kind(re.split(r"\n|<\?xml", str(error))[0] + (code[1] if code else "")) from error

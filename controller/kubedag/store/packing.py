@@ -1,6 +1,10 @@
 """Moves blobs between `files/` and the database's own table, so that a backup or a copy is whole by itself."""
 
+import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
 
 from sqlalchemy import Connection, Engine, delete, exists, insert, inspect, select, update
 
@@ -11,8 +15,11 @@ from kubedag.store.lookups import Stored
 from kubedag.store.objects import MissingObject, ObjectError
 from kubedag.store.places import DATABASE, FOLDER
 
+logger = logging.getLogger(__name__)
+
 _rows, _chunks = tables.blobs, tables.blob_chunks
 _BATCH = 500
+_LOOKS_AT_ONCE = 16
 _PAGES_AT_ONCE = 4096
 
 
@@ -33,6 +40,31 @@ def pack(source: Engine, target: Connection, keeps_missing: bool) -> tuple[int, 
         elif not (is_wanted and keeps_missing):
             target.execute(blobs.forget([blob.key]))
     return taken, missing
+
+
+def forget_missing(database: Connection) -> None:
+    """The blobs that have gone from `files/` or from an object store then count as expired.
+
+    Otherwise the cache would go on giving results whose outputs no task can fetch.
+    """
+    for name in database.scalars(select(_rows.c.place).distinct().where(_rows.c.place != DATABASE)).all():
+        is_missing = partial(_is_missing, places.open_place(name, database.engine))
+        finished = (blob for blob in _blobs_in(database, name) if blob.digest and blob.discarded_at is None)
+        with ThreadPoolExecutor(_LOOKS_AT_ONCE) as threads:
+            try:
+                while some := list(islice(finished, _BATCH)):
+                    answers = zip(some, threads.map(is_missing, some), strict=True)
+                    database.execute(blobs.forget([blob.key for blob, is_gone in answers if is_gone]))
+            except ObjectError as error:  # it may be an earlier storage.url that is out of reach for good
+                logger.warning("Files that cannot be looked for are taken to be there", extra={"error": str(error)})
+
+
+def _is_missing(place: places.Place, blob: Stored) -> bool:
+    try:
+        places.check_whole(place, blob.key, blob.size)
+    except MissingObject:
+        return True
+    return False
 
 
 def unpack(database: Engine) -> None:

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from kubedag.store import tables
 from kubedag.store.database import StoreError, connect, parse_url
-from kubedag.store.packing import pack
+from kubedag.store.packing import forget_missing, pack
 from kubedag.store.schema import HEAD, migrate, revision
 
 Progress = Callable[[str, int], object]
@@ -67,6 +67,16 @@ def back_up(url: str, file: Path) -> int:
     return missing
 
 
+def make_ready(file: Path) -> None:
+    """Of a plain copy of a database's file, which has sessions, and rows for files that may have gone since."""
+    with _existing(f"sqlite:///{file}") as database:
+        migrate(database.engine)
+        database.execute(delete(tables.sessions))
+        forget_missing(database)
+        database.commit()
+        database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()  # closing would hide a full volume
+
+
 def _copy_table(table: Table, source: Connection, target: Connection) -> int:
     is_heavy = table is tables.versions or any(isinstance(column.type, LargeBinary) for column in table.columns)
     query = select(table).execution_options(yield_per=_BLOBS_AT_ONCE if is_heavy else _ROWS_AT_ONCE)
@@ -112,12 +122,9 @@ def _existing(url: str) -> Iterator[Connection]:
 
 @contextlib.contextmanager
 def _connected(url: str) -> Iterator[Connection]:
-    database = connect(url)
+    database = connect(url, may_idle=True)  # one side waits while the other works
     try:
         with database.connect() as connection:
-            if connection.dialect.name == "postgresql":  # one side waits while the other works
-                connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
-                connection.commit()
             yield connection
     except DBAPIError as error:
         raise StoreError(f"the database failed: {error.orig}") from error

@@ -1,5 +1,9 @@
 """What PostgreSQL does not do by itself, or not soon enough. On SQLite neither is needed."""
 
+import threading
+from contextlib import suppress
+from typing import Any
+
 from sqlalchemy import Connection, text
 
 from kubedag.store.tables import metadata
@@ -28,14 +32,20 @@ def vacuum(connection: Connection, at_any_size: bool = False) -> None:
         return
     connection.execution_options(isolation_level="AUTOCOMMIT")
     if names := _HEAVY if at_any_size else connection.scalars(_WASTEFUL).all():
-        patience = "20s" if at_any_size else "3s"  # a controller that stops waits for it
-        connection.exec_driver_sql(f"SET statement_timeout = '{patience}'")
+        # A controller that stops waits for it. Behind a pooler, a statement_timeout would land in another session.
+        limit = threading.Timer(20 if at_any_size else 3, _cancel, [connection.connection.driver_connection])
+        limit.start()
         try:
             # Truncating would lock the writer out.
             connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {', '.join(names)}")
         finally:
-            if not connection.invalidated:
-                connection.exec_driver_sql("RESET statement_timeout")
+            limit.cancel()
+            limit.join()  # so that it cannot hit the connection's next statement
+
+
+def _cancel(driver: Any) -> None:
+    with suppress(driver.Error):  # the connection has broken, which ends the wait too
+        driver.cancel_safe(timeout=5)
 
 
 def size_of_tables(connection: Connection) -> int:

@@ -21,6 +21,7 @@ from kubedag.web.routes import (
     dependencies,
     entries,
     files,
+    health,
     logs,
     pools,
     repairs,
@@ -68,6 +69,7 @@ def build_app(engine: Engine, host: Host, changes: Changes, oidc: OidcSettings |
         backfills,
         pools,
         entries,
+        health,
     ):
         app.include_router(module.router, prefix=API, tags=[module.__name__.rpartition(".")[2]])
     add_pages(app, oidc.origin if oidc else "")

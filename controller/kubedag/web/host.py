@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from kubedag.resources.access import Identity, Right
 from kubedag.resources.entries import Edits, Entry, EntryStore
+from kubedag.resources.findings import Finding
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import Json
 
@@ -45,6 +46,9 @@ class Host(Protocol):
     async def read_entries(self, who: Identity, namespace: str, store: EntryStore) -> dict[str, Entry]: ...
 
     async def edit_entries(self, who: Identity, namespace: str, store: EntryStore, edits: Edits) -> None: ...
+
+    async def findings(self, who: Identity, namespace: str) -> list[Finding]:
+        """Of its own health, as it bears on that namespace."""
 
     def other_namespaces(self) -> Collection[str]:
         """Those to show even while they have no Dag."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from kubedag.messages import CliError
+from kubedag.portability import IS_POSIX
 
 
 def listen_on_loopback(port: int | None, preferred: int) -> socket.socket:
@@ -23,10 +24,13 @@ def listen_on_loopback(port: int | None, preferred: int) -> socket.socket:
 
 async def until_signalled(*works: Coroutine[Any, Any, None]) -> None:
     """Or until one of them ends."""
-    signalled = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    signalled, loop = asyncio.Event(), asyncio.get_running_loop()
+    if IS_POSIX:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                loop.add_signal_handler(number, signalled.set)
+    else:
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(signalled.set))
     tasks = [asyncio.create_task(work) for work in (*works, signalled.wait())]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in tasks:

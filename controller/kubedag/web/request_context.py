@@ -63,9 +63,13 @@ class RequestContext:
         await self.need_right(Right(verb, resource, namespace, name))
 
     async def need_right(self, right: Right) -> None:
+        await self.need_only_right(right)
+        await self.host.admit(right.namespace)
+
+    async def need_only_right(self, right: Right) -> None:
+        """For an answer that has nothing of the namespace's history."""
         if not await self.host.allows(self.who, right):
             raise Refusal(403, "Forbidden", f"{self.who.user} may not {right}")
-        await self.host.admit(right.namespace)
 
     async def namespaces(self) -> list[str]:
         known = sorted({namespace for namespace, _ in self.engine.dag_names()}.union(self.host.other_namespaces()))
@@ -112,6 +116,8 @@ class RequestContext:
         # A command takes a word that is no task's full id for a run.
         tasks = dag.current.tasks if dag.current else {}
         guess = next((each for each in tasks if each.endswith(f".{reference}")), None)
+        if reference != reads.LATEST and (guess := guess or closest(reference, tasks)):
+            which = f'run or task "{reference}"'
         raise NotFound(f'Dag "{dag.name}" has no {which}{did_you_mean(guess)}')
 
     def version(self, sql: Connection, run: Row[Any]) -> Shown:

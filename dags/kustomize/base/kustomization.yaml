@@ -5,4 +5,4 @@ resources: [stock.yaml]
 configMapGenerator:
   - name: stock-code
     files: [stock.py]
-configurations: [references.yaml]
+components: [../../../kustomize]

@@ -585,7 +585,6 @@ spec:
                     description: Pod metadata and spec, merged over the task's pod. The task's container is `main`. Strings
                       are templates.
                   empty:
-                    properties: {}
                     type: object
                     description: Does nothing, and gets no pod.
                   wait:
@@ -1114,7 +1113,6 @@ spec:
                       description: Pod metadata and spec, merged over the task's pod. The task's container is `main`. Strings
                         are templates.
                     empty:
-                      properties: {}
                       type: object
                       description: Does nothing, and gets no pod.
                     wait:
@@ -1450,15 +1448,15 @@ spec:
                 ? 1 : 0) > 0))'
               message: each task needs exactly one kind of empty, bash, python, container, operator, airflow, wait, trigger,
                 notify and resource, or uses, or tasks of its own
-              messageExpression: '''the task %s needs exactly one kind of empty, bash, python, container, operator, airflow,
-                wait, trigger, notify and resource, or uses, or tasks of its own''.format([self.tasks.filter(t, ![(has(t.empty)
-                ? 1 : 0) + (has(t.bash) ? 1 : 0) + (has(t.python) ? 1 : 0) + (has(t.container) ? 1 : 0) + (has(t.operator)
-                ? 1 : 0) + (has(t.airflow) ? 1 : 0) + (has(t.wait) ? 1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ?
-                1 : 0) + (has(t.resource) ? 1 : 0) + (has(t.tasks) ? 1 : 0) + (has(t.uses) ? 1 : 0)].all(n, n == 1 || n ==
-                0 && has(self.defaults) && (has(self.defaults.empty) ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python)
-                ? 1 : 0) + (has(self.defaults.container) ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow)
-                ? 1 : 0) + (has(self.defaults.wait) ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify)
-                ? 1 : 0) + (has(self.defaults.resource) ? 1 : 0) > 0))[0].id])'
+              messageExpression: 'self.tasks.map(t, ![(has(t.empty) ? 1 : 0) + (has(t.bash) ? 1 : 0) + (has(t.python) ? 1
+                : 0) + (has(t.container) ? 1 : 0) + (has(t.operator) ? 1 : 0) + (has(t.airflow) ? 1 : 0) + (has(t.wait) ?
+                1 : 0) + (has(t.trigger) ? 1 : 0) + (has(t.notify) ? 1 : 0) + (has(t.resource) ? 1 : 0) + (has(t.tasks) ?
+                1 : 0) + (has(t.uses) ? 1 : 0)].all(n, n == 1 || n == 0 && has(self.defaults) && (has(self.defaults.empty)
+                ? 1 : 0) + (has(self.defaults.bash) ? 1 : 0) + (has(self.defaults.python) ? 1 : 0) + (has(self.defaults.container)
+                ? 1 : 0) + (has(self.defaults.operator) ? 1 : 0) + (has(self.defaults.airflow) ? 1 : 0) + (has(self.defaults.wait)
+                ? 1 : 0) + (has(self.defaults.trigger) ? 1 : 0) + (has(self.defaults.notify) ? 1 : 0) + (has(self.defaults.resource)
+                ? 1 : 0) > 0), ''the task '' + t.id + '' needs exactly one kind of empty, bash, python, container, operator,
+                airflow, wait, trigger, notify and resource, or uses, or tasks of its own'')[0]'
               fieldPath: .tasks
           status:
             description: What the controller reports.

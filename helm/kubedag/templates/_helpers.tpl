@@ -71,7 +71,7 @@ http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}
 {{/* What the controller's pod and the uninstall hook's have in common. */}}
 {{- define "kubedag.pod" -}}
 enableServiceLinks: false
-securityContext: {{ toJson .Values.podSecurityContext }}
+securityContext: {{ include "kubedag.securityContext" . }}
 {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- with get $.Values $field }}
 {{ $field }}: {{ toJson . }}

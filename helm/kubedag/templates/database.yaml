@@ -8,6 +8,9 @@ metadata:
 data:
   {{ .Values.database.existingSecretKey }}: {{ b64enc .Values.database.url }}
 {{- else if not (or .Values.database.existingSecret .Values.persistence.existingClaim) }}
+{{- $isNamed := kindIs "string" .Values.persistence.storageClass }}
+{{- $found := "" }}
+{{- if not $isNamed }}{{ $found = include "kubedag.foundDatabaseClass" . }}{{ end }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -17,10 +20,13 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    {{- with $found }}
+    kubedag.dev/found-class: {{ quote . }}
+    {{- end }}
 spec:
   accessModes: [ReadWriteOnce]
-  {{- if kindIs "string" .Values.persistence.storageClass }}
-  storageClassName: {{ .Values.persistence.storageClass | quote }}
+  {{- if or $isNamed $found }}
+  storageClassName: {{ $found | default .Values.persistence.storageClass | quote }}
   {{- end }}
   resources:
     requests:

@@ -3,6 +3,9 @@
 {{- if and (gt (int .Values.replicas) 1) (not $postgres) }}
 {{- fail "more than one replica needs PostgreSQL: set database.url or database.existingSecret" }}
 {{- end }}
+{{- if and $postgres (.Values.backups).restoreFrom }}
+{{- fail "backups.restoreFrom is for SQLite: restore PostgreSQL with `kubedag db copy`" }}
+{{- end }}
 {{- $settings := dict
   "KUBEDAG_IMAGE" (include "kubedag.image" .)
   "KUBEDAG_TASK_IMAGE" (.Values.tasks.image | default (include "kubedag.image" .))
@@ -12,12 +15,16 @@
   "KUBEDAG_START_TIMEOUT" (int .Values.tasks.startTimeout)
   "KUBEDAG_IMAGE_PULL_TIMEOUT" (int .Values.tasks.imagePullTimeout)
   "KUBEDAG_POD_DEFAULTS" (toJson .Values.tasks.podDefaults)
+  "KUBEDAG_STORAGE_CLASS" (include "kubedag.workspaceClass" .)
   "KUBEDAG_LOG_URL" .Values.logUrl
   "KUBEDAG_LOG_LIMIT" .Values.logLimit
   "KUBEDAG_DATABASE_SIZE" (.Values.database.size | default (ternary .Values.persistence.size "" (not (or $postgres .Values.persistence.existingClaim))))
   "KUBEDAG_STORAGE_URL" (.Values.storage).url
   "KUBEDAG_STORAGE_SIZE" (.Values.storage).size
   "KUBEDAG_STORAGE_LIMIT" (.Values.storage).namespaceLimit
+  "KUBEDAG_BACKUP_INTERVAL" (.Values.backups).every
+  "KUBEDAG_BACKUPS_KEPT" (ternary "" (toString (int (.Values.backups).keep)) (kindIs "invalid" (.Values.backups).keep))
+  "KUBEDAG_RESTORE_FROM" (.Values.backups).restoreFrom
   "KUBEDAG_INHERIT_HISTORY" (include "kubedag.pairs" (.Values.namespaceHistory).inherit)
   "KUBEDAG_DECLINE_HISTORY" (include "kubedag.pairs" (.Values.namespaceHistory).decline)
   "KUBEDAG_TLS_FOLDER" (ternary "" "/etc/kubedag/tls" (empty .Values.tlsSecret))

@@ -79,6 +79,18 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The kubedag controller cannot write to its logUrl, so logs stay in the database.
+        - alert: KubedagBackupFails
+          expr: kubedag_backup_ok{ {{- $ours -}} } == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The kubedag controller cannot back its database up. `kubedag doctor` says why.
+        - alert: KubedagBackupIsOverdue
+          expr: time() - kubedag_backup_timestamp_seconds{ {{- $ours -}} } > kubedag_backup_interval_seconds{ {{- $ours -}} }
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: A backup of kubedag's database has been due for over an hour.
         - alert: KubedagApiCallsFail
           expr: >-
             sum(rate(kubedag_api_requests_total{ {{- $ours -}} , code=~"0|401|429|5.."}[5m]))

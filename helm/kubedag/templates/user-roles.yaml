@@ -56,7 +56,7 @@ rules:
     resources: [dags/events, assets/events]
     verbs: [create]
 {{- end }}
-{{- with .Values.rbac.proxyGroups }}
+{{- with include "kubedag.proxyGroups" . | fromJsonArray }}
 {{- $name := include "kubedag.name" $ }}
 ---
 # The way from the command line to the API, which checks each request itself. It opens no other port.

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 import yaml
 
 from tests.e2e.support.dags import Tenant
@@ -39,6 +40,7 @@ def test_on_this_machine(tmp_path):
     assert wider["report"]["cached"]  # the best model is the same
 
 
+@pytest.mark.slow
 def test_on_the_cluster(kube, namespace, cli):
     def run(text):
         code, dag = yaml.safe_load_all(text)

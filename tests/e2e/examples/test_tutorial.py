@@ -1,12 +1,11 @@
 """docs/tutorial.md, followed as a reader would, with the real DuckDB from an index that the test serves."""
 
-import re
-
 import yaml
 
 from tests.e2e.support.environment import HOST_IP, ROOT
 from tests.e2e.support.tools import kubectl, run
 from tests.packages.index import index_running
+from tests.shipping.guides import blocks, file_name, replay
 
 LOCAL, ON_A_CLUSTER = (ROOT / "docs/tutorial.md").read_text().split("\n## On a cluster\n")
 
@@ -17,17 +16,13 @@ def follow(text, folder, env):
     def shell(script):
         return run("bash", "-ec", f'cd "$0"; exec 2>&1\n{script}', folder, env=env).stdout
 
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+    for language, block in blocks(text):
         if language == "sh":
             shell(block)
         elif language == "console":
-            for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-                command, *shown = step.splitlines()
-                printed = shell(command)
-                for line in shown:
-                    assert re.search(rf"^{re.escape(line)}( |$)", printed, re.MULTILINE), f"{command}\n{printed}"
+            replay(block, shell)
         else:
-            (folder / re.match(r"# (\S+)\n", block)[1]).write_text(block)
+            (folder / file_name(block)).write_text(block)
 
 
 def test_the_tutorial_leads_from_an_empty_folder_to_a_cluster(namespace, tmp_path):

@@ -34,6 +34,23 @@ def test_a_log_is_followed_and_updates_keep_selection_scroll_and_focus(page, dev
     expect(line("the end")).to_be_in_viewport()
 
 
+MOVED_AS_LINES_ARRIVE = """(log, text) => {
+    log.scrollTop -= 100;
+    log.firstChild.insertAdjacentHTML("beforeend", `<p>${"<br>".repeat(200)}</p><p>${text}</p>`);
+    log.dispatchEvent(new Event("scroll"));
+}"""
+
+
+def test_while_lines_arrive_only_the_user_stops_the_following(page, dev):
+    url = dev.save(dag("reflows", bash("talk", "seq 600")))
+    page.goto(f"{url}/runs/{dev.run('reflows')}/tasks/talk")
+    expect(log(page).get_by_text("600", exact=True)).to_be_in_viewport()
+    log(page).evaluate(MOVED_AS_LINES_ARRIVE, "later")
+    expect(log(page).get_by_text("later")).to_be_in_viewport()
+    log(page).evaluate(f"log => {{ log.dispatchEvent(new WheelEvent('wheel')); ({MOVED_AS_LINES_ARRIVE})(log, '') }}")
+    expect(button(page, "To the end")).to_be_visible()
+
+
 def test_new_dags_and_runs_appear_around_the_focused_row_and_an_open_form(page, dev):
     dev.save(dag("row-m"))
     page.goto(f"{dev.url}/?search=row-")

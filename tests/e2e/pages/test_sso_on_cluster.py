@@ -61,6 +61,7 @@ def open_page(page, solo, path):
     page.goto(solo.site + path)
 
 
+@pytest.mark.slow
 def test_the_recipe_signs_in_a_viewer_and_an_editor(page, solo):
     """One test, so that there is one install however the tests are shared out."""
     for step in (

@@ -21,8 +21,11 @@ with create_engine(url).connect() as connection:
 
 def attempts_in(controller, namespace) -> dict[str, list[SimpleNamespace]]:
     """Each task's attempts in order, with the columns of their table and `log`."""
-    leader = controller.leader()["metadata"]["name"]
-    output = kubectl("exec", "-n", CONTROLLER_NAMESPACE, leader, "--", "python", "-c", _QUERY, namespace).stdout
+    return attempts_known_to(controller.leader()["metadata"]["name"], CONTROLLER_NAMESPACE, namespace)
+
+
+def attempts_known_to(pod, home, namespace):
+    output = kubectl("exec", "-n", home, pod, "--", "python", "-c", _QUERY, namespace).stdout
     by_task = {}
     for row in json.loads(output):
         by_task.setdefault(row["task_id"], []).append(SimpleNamespace(**row))

@@ -13,7 +13,9 @@ from kubernetes.config import load_kube_config
 from .environment import KUBECONFIG
 from .waiting import wait_until
 
-DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1")
+)
 
 # The securityContext that lets a container into a `restricted` namespace.
 RESTRICTED = {
@@ -63,10 +65,10 @@ class Kube:
         kinds = {}
         for root in ("/api", "/apis"):
             for group in self.request("GET", root, headers={"Accept": DISCOVERY}).json()["items"]:
-                version = group["versions"][0]
-                prefix = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
-                for each in version.get("resources", []):
-                    kinds.setdefault(each["responseKind"]["kind"], (prefix, each["resource"], each["scope"]))
+                for version in group["versions"]:
+                    prefix = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
+                    for each in version.get("resources", []):
+                        kinds.setdefault(each["responseKind"]["kind"], (prefix, each["resource"], each["scope"]))
         return kinds
 
     def path(self, kind, name=None, namespace=None, subresource=None) -> str:

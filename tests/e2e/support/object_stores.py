@@ -5,7 +5,6 @@ import contextlib
 import hmac
 import json
 import os
-import platform
 import secrets
 import subprocess
 import tempfile
@@ -14,12 +13,14 @@ from email.utils import formatdate
 from pathlib import Path
 
 import obstore
+import pytest
 import requests
 
-from .environment import HOST_IP, free_port
-from .waiting import wait_until
+from kubedag.store import objects
 
-TOOLS = Path(os.environ.get("E2E_TOOLS") or Path.home() / ".cache/kubedag-tests")
+from .environment import HOST_IP, free_port
+from .programs import TOOLS, for_x86
+from .waiting import wait_until
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,6 @@ def _serving(command, folder, **env):
 @contextlib.contextmanager
 def seaweedfs():
     """Pods reach it too."""
-    program = TOOLS / "seaweedfs/bin/weed"
-    assert program.exists(), "SeaweedFS is missing: run tests/e2e/install-packages"
-    # conda-forge has it for x86-64 only.
-    emulator = ["qemu-x86_64-static", "-L", "/usr/x86_64-linux-gnu"] * (platform.machine() != "x86_64")
     ports = {
         f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
     }
@@ -76,7 +73,12 @@ def seaweedfs():
         Path(folder, "s3.json").write_text(json.dumps({"identities": [admin]}))
         options = f"-dir=. -ip={HOST_IP} -s3 -s3.config=s3.json -s3.port.iceberg=0 -master.telemetry=false"
         options += " -master.volumeSizeLimitMB=256 -volume.max=20 -master.raftHashicorp -master.electionTimeout=1s"
-        command = [*emulator, program, "server", *options.split(), *(f"-{name}={port}" for name, port in ports.items())]
+        command = [
+            *for_x86("seaweedfs", "weed"),
+            "server",
+            *options.split(),
+            *(f"-{name}={port}" for name, port in ports.items()),
+        ]
         with _serving(command, folder):
             wait_until(takes_writes, "SeaweedFS")
             yield store
@@ -103,3 +105,13 @@ def azurite():
         wait_until(has_container, "Azurite")
         env = {"AZURE_STORAGE_ACCOUNT_NAME": "account", "AZURE_STORAGE_ACCOUNT_KEY": encoded}
         yield ObjectStore("az://files/kubedag", env | {"AZURE_STORAGE_ENDPOINT": endpoint})
+
+
+@contextlib.contextmanager
+def used_here(starting):
+    """Starts an object store, and has this process's own client use it."""
+    with starting as store, pytest.MonkeyPatch.context() as patch:
+        for name, value in store.env.items():
+            patch.setenv(name, value)
+        objects._cloud.cache_clear()
+        yield store

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.web.sso import CLIENT_ID, CLIENT_SECRET, self_signed
 
 from .environment import free_port
-from .object_stores import TOOLS
+from .programs import TOOLS
 
 _LIBRARY = TOOLS / "oidc-provider/node_modules/oidc-provider/lib/index.js"
 

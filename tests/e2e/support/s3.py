@@ -22,10 +22,10 @@ class Bucket:
         credentials = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing"}
         return credentials | {"AWS_ENDPOINT_URL": self.endpoint, "AWS_REGION": "us-east-1"}
 
-    def ask(self, method):
+    def ask(self, method, name="logs"):
         with requests.Session() as http, contextlib.suppress(requests.ConnectionError):
             http.trust_env = False
-            return http.request(method, f"{self.endpoint}/logs", timeout=60)
+            return http.request(method, f"{self.endpoint}/{name}", timeout=60)
 
     def keys(self):
         return re.findall("<Key>(.*?)</Key>", self.ask("GET").text)

@@ -39,6 +39,10 @@ class Kubelet:
             {"metadata": {"name": f"pod.{int(self.started_at * 1e9):x}"}, "reason": "Started", "involvedObject": about}
         ]
 
+    async def request(self, *_, **__):
+        if self._is_out:
+            raise ApiError(0, "Unreachable", "the connection was refused")
+
     @asynccontextmanager
     async def stream(self, path, params, silence):
         if self._is_out:

@@ -133,7 +133,10 @@ def test_only_a_claim_for_one_node_ties_a_runs_pods_together():
     [term] = tied["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
     assert term["labelSelector"]["matchLabels"].items() <= tied["metadata"]["labels"].items()
     assert "affinity" not in free["spec"]
-    assert [each.get("subPath") for each in main_of(free)["volumeMounts"][-2:]] == ["a", "a%2Fb"]
+    assert [it["subPath"] for it in main_of(free)["volumeMounts"] if it["name"] == names.WORKSPACE_VOLUME] == [
+        "a",
+        "a%2Fb",
+    ]
 
 
 API_TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
@@ -217,3 +220,35 @@ def test_an_object_also_belongs_to_the_runs_own_claim_which_outlasts_a_pruned_ru
     attempt.what.job.update(kind="resource", spec={"manifest": {}})
     env = {each["name"]: each.get("value") for each in main_of(build(attempt, Claim("claim", True, uid)))["env"]}
     assert [each["uid"] for each in json.loads(env["KUBEDAG_OWNERS"])] == owners
+
+
+def has_own_passwd(pod):
+    return any(each["name"] == names.PASSWD_VOLUME for each in main_of(pod)["volumeMounts"])
+
+
+def test_only_a_user_that_kubedag_chose_for_another_image_replaces_its_passwd():
+    assert has_own_passwd(build(bash(image="theirs"))) and has_own_passwd(build(bash()))
+    assert not has_own_passwd(build(bash(image="own"))) and not has_own_passwd(build(bash(image="airflow")))
+    for spec in (
+        {"securityContext": {"runAsUser": 65532}},
+        main_with(securityContext={"runAsUser": 1000}),
+        main_with(securityContext={"runAsNonRoot": False}),
+        main_with(volumeMounts=[{"name": "mine", "mountPath": "/etc/passwd"}]),
+    ):
+        assert not has_own_passwd(build(bash(image="theirs", pod_template={"spec": spec})))
+
+
+@pytest.mark.parametrize("context", [{}, {"runAsNonRoot": True}])
+def test_a_pod_may_keep_its_images_user(context):
+    template = {"metadata": {"annotations": {"kubedag.dev/image-user": "true"}}, "spec": {"securityContext": context}}
+    pod = build(container(image="theirs", xcom=True, pod_template=template))
+    assert not main_of(pod)["securityContext"].keys() & {"runAsUser", "runAsGroup", "runAsNonRoot"}
+    assert container_named(pod["spec"], names.SIDECAR)["securityContext"]["runAsUser"] == 65532
+
+
+def test_the_account_in_pod_defaults_gives_its_token_to_users_tasks_only():
+    defaults = {"spec": {"serviceAccountName": "tasks"}}
+    pod = build(bash(), pod_defaults=defaults)
+    assert "automountServiceAccountToken" not in pod["spec"] and ALLOW_TASKS in needs_of(pod).uses
+    fetch = build(attempt_of("git", {"url": "https://a.example"}), pod_defaults=defaults)
+    assert fetch["spec"]["automountServiceAccountToken"] is False

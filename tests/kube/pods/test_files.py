@@ -39,7 +39,11 @@ def test_files_bring_their_containers_and_need_no_permission(attempt, files, pla
     spec = pod["spec"]
     assert [[each["name"] for each in spec[kind]] for kind in ("containers", "initContainers")] == [plain, init]
     mounted = {mount["name"] for each in spec["containers"] + spec["initContainers"] for mount in each["volumeMounts"]}
-    assert mounted == {volume["name"] for volume in spec["volumes"]} == {"kubedag", names.TOKEN_VOLUME}
+    assert (
+        mounted
+        == {volume["name"] for volume in spec["volumes"]}
+        == {"kubedag", names.TOKEN_VOLUME, names.PASSWD_VOLUME}
+    )
     assert names.TOKEN_VOLUME not in str(main_of(pod)) and not needs_of(pod).uses
     assert PodView(pod).saves_outputs == (files is OUTPUTS)
 

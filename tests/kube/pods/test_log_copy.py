@@ -52,6 +52,25 @@ async def test_a_log_that_goes_before_its_pods_status_says_so_is_marked_only_if_
     assert (b"[kubedag]" in saved.data) == is_cut
 
 
+class RemovedNode(Node):
+    """The API server ends a reading with no error when the node dies."""
+
+    async def iter_any(self):
+        if self.reads > 1:
+            self.was_asked_again.set()
+            raise ApiError(404, "NotFound", 'pods "node-2" not found')
+        yield LINES
+
+
+async def test_a_log_whose_node_was_removed_is_marked():
+    node, saved = RemovedNode(is_cut=False), SavedLog()
+    copy = LogCopy(node, "/pods/task/log", saved, events=None)
+    copy.follow()
+    await node.was_asked_again.wait()
+    await copy.finish(asyncio.Semaphore(), is_readable=True, has_run=True)
+    assert saved.data.startswith(b"up\nbye\n") and b"its node node-2 has been removed" in saved.data
+
+
 @pytest.fixture
 def copy_of(monkeypatch):
     """Copies a container's log as a pod's monitor does. Times are in seconds from the container's start."""

@@ -131,11 +131,16 @@ def connect(
 
 def remote(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options of `connect`, in place of its first parameter, which gets the Api."""
+    return with_connection_options(functools.wraps(command)(lambda opener, **own: command(opener(), **own)))
+
+
+def with_connection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same, for a command that connects by itself: its first parameter gets a function that gives the Api."""
     shared = inspect.signature(connect).parameters
 
     @functools.wraps(command)
     def connected(**arguments: Any) -> None:
-        command(connect(**{name: arguments.pop(name) for name in shared}), **arguments)
+        command(functools.partial(connect, **{name: arguments.pop(name) for name in shared}), **arguments)
 
     _, *own = inspect.signature(command).parameters.values()
     connected.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]

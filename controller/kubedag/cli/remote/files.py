@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +22,8 @@ from kubedag.cli.remote.naming import (
     run_path,
 )
 from kubedag.messages import CliError
-from kubedag.protocol.blobs import FOLDER, read_index
+from kubedag.portability import can_name_a_file
+from kubedag.protocol.blobs import FOLDER, Entry, read_index
 
 _RANGE = 8 << 20
 
@@ -79,16 +81,20 @@ class _Outputs:
         self.listing = api.get(path, map_index=map_index, limit=0)
 
     def files(self) -> Iterator[dict[str, Any]]:
+        entries = (entry for entry in self.entries if entry.kind != FOLDER)
+        return ({"path": self.prefix + each.path, "size": each.size, "sha256": each.sha256} for each in entries)
+
+    @cached_property
+    def entries(self) -> list[Entry]:
         """From the index itself, which the server would read from its start for each page."""
         size = self.listing["size"]
         index = b"".join(self.read(size, size + self.listing["index_size"]))
         if self.listing["digest"] not in (None, hashlib.sha256(index).hexdigest()):
             raise CliError("the list of files does not match its checksum. Clear the task to make them again")
         try:
-            entries = [entry for entry in read_index([index], size) if entry.kind != FOLDER]
+            return list(read_index([index], size))
         except ValueError as error:
             raise CliError(f"the files are damaged: {error}") from None
-        return ({"path": self.prefix + each.path, "size": each.size, "sha256": each.sha256} for each in entries)
 
     def read(self, start: int, end: int) -> Iterator[bytes]:
         for first in range(start, end, _RANGE):
@@ -101,6 +107,8 @@ def _fetch(parts: list[_Outputs], target: Path) -> None:
     from kubedag.agent.blobs import restore
     from kubedag.agent.errors import Problem
 
+    if odd := [entry.path for part in parts for entry in part.entries if not can_name_a_file(entry.path)]:
+        raise CliError(f"Windows cannot have a file named {odd[0]!r}. Fetch the files in WSL")
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".kubedag-", dir=target) as draft:
         for part in parts:

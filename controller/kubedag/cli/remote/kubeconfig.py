@@ -6,6 +6,7 @@ The `kubernetes` package would take longer to import than most commands take to 
 import base64
 import json
 import os
+import shutil
 import ssl
 import subprocess
 import tempfile
@@ -69,9 +70,10 @@ class Context:
         else:
             tls.load_default_certs()
         if certificate and key:
-            with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads these only from a file
-                file.write(certificate + b"\n" + key)
-                tls.load_cert_chain(file.name)
+            # ssl reads these only from a file, and on Windows only from one that is closed.
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "user.pem").write_bytes(certificate + b"\n" + key)
+                tls.load_cert_chain(Path(folder, "user.pem"))
         return tls
 
     def _run_plugin(self, plugin: Section) -> Section:
@@ -87,6 +89,7 @@ class Context:
         try:
             done = subprocess.run(
                 command,
+                executable=shutil.which(command[0], path=env.get("PATH")),  # Windows would not find a .cmd file
                 env=os.environ | env | {"KUBERNETES_EXEC_INFO": json.dumps(request, default=str)},
                 stdin=None if spec["interactive"] else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -140,7 +143,7 @@ def _in_cluster() -> Context:
 def _anchored(section: Section, folder: Path) -> Section:
     """Paths are relative to the file that names them."""
     section = section | {name: str(folder / section[name]) for name in _PATHS if section.get(name)}
-    if (plugin := section.get("exec")) and os.sep in plugin["command"]:
+    if (plugin := section.get("exec")) and os.path.dirname(plugin["command"]):
         section["exec"] = plugin | {"command": str(folder / plugin["command"])}
     return section
 

@@ -55,6 +55,12 @@ class Direct:
         self.url, self._token = url.rstrip("/"), token
         self._address = _address(self.url)
         self._kept = threading.local()
+        self.timeout: float = _TIMEOUT  # of new connections
+
+    def close(self) -> None:
+        """This thread's connection."""
+        if kept := vars(self._kept).pop("connection", None):
+            kept.close()
 
     def send(self, method: str, path: str, body: bytes | None = None, anonymously: bool = False) -> Reply:
         who = {"Authorization": f"Bearer {self._token}"} if self._token and not anonymously else {}
@@ -80,7 +86,7 @@ class Direct:
 
     def _connect(self) -> http.client.HTTPConnection:
         kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
-        return kind(self._address.netloc, timeout=_TIMEOUT)
+        return kind(self._address.netloc, timeout=self.timeout)
 
 
 class ThroughCluster(Direct):
@@ -117,6 +123,9 @@ class ThroughCluster(Direct):
         data = None if body is None else json.dumps(body).encode()
         return json.loads(checked(self._send(method, path, data, {"Content-Type": content_type})))
 
+    def read_kubernetes(self, path: str) -> bytes:
+        return checked(self._send("GET", path, None, {}))
+
     def _send(self, method: str, path: str, body: bytes | None, headers: dict[str, str]) -> Reply:
         if token := self._logged_in().token:
             headers = headers | {"Authorization": f"Bearer {token}"}
@@ -130,7 +139,8 @@ class ThroughCluster(Direct):
         elsewhere = "If it is installed elsewhere, pass --controller NAMESPACE/SERVICE or set KUBEDAG_CONTROLLER"
         message = {
             401: "the cluster does not accept the kubeconfig's credentials",
-            403: f"you may not reach kubedag at {self.install}. {elsewhere}. Kubernetes said: {said}",
+            403: f"you may not reach kubedag at {self.install}, unless an administrator adds a group of yours to the "
+            f"chart's rbac.proxyGroups. {elsewhere}. Kubernetes said: {said}",
             404: f"there is no kubedag at {self.install}. {elsewhere}",
         }
         otherwise = f"the controller at {self.install} does not answer: {said}"
@@ -166,7 +176,7 @@ class ThroughCluster(Direct):
         if not (proxy or proxy_bypass_environment(address.netloc) or address.hostname in ("127.0.0.1", "localhost")):
             proxy = getproxies_environment().get(address.scheme)
         via = _address(proxy if "://" in proxy else f"http://{proxy}") if proxy else address
-        connection = http.client.HTTPConnection(via.hostname or "", _port(via), timeout=_TIMEOUT)
+        connection = http.client.HTTPConnection(via.hostname or "", _port(via), timeout=self.timeout)
         if proxy:
             login = b64encode(unquote(f"{via.username}:{via.password}").encode()).decode()
             headers = {"Proxy-Authorization": f"Basic {login}"} if via.username else {}

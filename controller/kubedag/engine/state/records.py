@@ -71,6 +71,7 @@ class Dag(Waiter):
     active: set[Run] = field(default_factory=set)  # those that count towards maxActiveRuns
     queued: list[Run] = field(default_factory=list)  # a heap, which may still hold runs that have left the queue
     dates_lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while a logical date is checked and taken
+    reported_slas: tuple[tuple[float, float], ...] = ()  # of intervals that had no run yet: deadline and length
     was_paused: bool = False  # as its runs were last told
     is_checking_date: bool = False
     is_reading_events: bool = False

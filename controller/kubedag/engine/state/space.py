@@ -75,20 +75,24 @@ class Space:
     def is_full(self) -> bool:
         return self._store.is_full
 
+    def is_nearly_full(self) -> bool:
+        figures = self.figures()
+        if not (whole := figures.get("store_size_bytes")):
+            return False
+        spare = figures.get("volume_free_bytes", whole)
+        return figures["store_free_bytes"] < _LEAST_FREE * whole or spare < _LEAST_SPARE * whole
+
     def outage(self) -> str | None:
         if self._store.is_full:
             return f"the database's volume is full{self._amounts()}"
         return None if self._store.is_healthy else "the database takes no writes"
 
     def explain(self, dag: Dag | None) -> list[str]:
-        lines, figures = [], self.figures()
+        lines = []
         fix = "Remove other files from it, or enlarge it."
         if outage := self.outage():
             lines.append(f"Nothing starts or advances, since {outage}. {fix * self._store.is_full}".strip())
-        elif (whole := figures.get("store_size_bytes")) and (
-            figures["store_free_bytes"] < _LEAST_FREE * whole
-            or figures.get("volume_free_bytes", whole) < _LEAST_SPARE * whole
-        ):
+        elif self.is_nearly_full():
             lines.append(f"The database's volume is nearly full{self._amounts()}, so logs give way early. {fix}")
         if dag and (count := self.lost_runs[dag]):
             lines.append(f"To make room in the database, the Dag has lost its oldest runs early: {count:,} of them.")

@@ -17,13 +17,16 @@ import orjson
 from kubedag.core.names import slug
 from kubedag.kube.access import entry_store
 from kubedag.kube.access.reviews import Reviews
+from kubedag.kube.backups import Backups
 from kubedag.kube.client import KUBEDAG, MERGE_PATCH, ApiError, Client, api_path
+from kubedag.kube.health import Health
 from kubedag.kube.operator.operator import Operator
 from kubedag.kube.operator.tenants import Held
-from kubedag.resources.access import Identity, Refusal
+from kubedag.resources.access import Identity, Refusal, Right
 from kubedag.resources.checks import parse_spec
 from kubedag.resources.dag import PAUSED_ANNOTATION
 from kubedag.resources.entries import Edits, Entry, EntryStore
+from kubedag.resources.findings import Finding
 from kubedag.resources.requests import BackfillSpec, PoolSpec
 from kubedag.resources.values import API_VERSION, NAME_PATTERN, Json
 
@@ -34,7 +37,8 @@ _CATCH_UP_SECONDS = 15
 class ClusterHost:
     mode: Literal["cluster", "dev"] = "cluster"
 
-    def __init__(self, operator: Operator) -> None:
+    def __init__(self, operator: Operator, backups: Backups | None = None) -> None:
+        self._health = Health(operator.tools, backups)
         self._operator, self._client, self._engine = operator, operator.tools.client, operator.tools.engine
         self._objects = {reconciler.kind: reconciler.objects for reconciler in operator.reconcilers}
         self._own_call = partial(_call, self._client)
@@ -55,6 +59,10 @@ class ClusterHost:
             # Only those with rights in the whole cluster can ask about a namespace that is gone.
             if error.status != 404:
                 raise Refusal(503, "NamespaceUnconfirmed", str(error)) from None
+
+    async def findings(self, who: Identity, namespace: str) -> list[Finding]:
+        reading_logs = Right("get", "pods/log", self._operator.tools.config.namespace, group="")
+        return await self._health.findings(namespace, with_errors=await self.allows(who, reading_logs))
 
     def other_namespaces(self) -> Collection[str]:
         return {namespace for namespace, _ in self._objects.get("DagSource", ())}

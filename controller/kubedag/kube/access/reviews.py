@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from kubedag.core.rates import RateLimit
 from kubedag.kube.access import PROOF_PREFIX, TOKEN_AUDIENCE
+from kubedag.kube.access.rights import review_spec
 from kubedag.kube.client import CORE, ApiError, Client, api_path
 from kubedag.resources.access import Identity, Refusal, Right, too_many_sign_ins
 from kubedag.resources.values import Json
@@ -73,9 +74,7 @@ class Reviews:
         return found is not None and found[1]
 
     async def allows(self, who: Identity, right: Right) -> bool:
-        attributes = {name: getattr(right, name) for name in ("verb", "group", "namespace", "name")}
-        attributes["resource"], _, attributes["subresource"] = right.resource.partition("/")
-        return await self._allows(who, right, {"resourceAttributes": attributes})
+        return await self._allows(who, right, review_spec(right))
 
     async def allows_url(self, who: Identity, path: str) -> bool:
         return await self._allows(who, path, {"nonResourceAttributes": {"verb": "get", "path": path}})

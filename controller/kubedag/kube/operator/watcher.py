@@ -16,9 +16,8 @@ import aiohttp
 import kopf
 import orjson
 import uvloop
-from kubernetes.aio.client.rest import RESTClientObject
 
-from kubedag.kube.client import KUBEDAG, ApiError, Client, backoff
+from kubedag.kube.client import KUBEDAG, ApiError, Client, backoff, tls_context
 from kubedag.kube.config import Config
 from kubedag.kube.nesting import read_json
 from kubedag.kube.operator.objects import BOOKKEEPING, Objects, pack, was_taken_up
@@ -95,6 +94,8 @@ class Watcher:
                 registry=registry,
                 settings=_settings(),
                 standalone=True,
+                # kopf would ask for the user's name, which a UID that the image does not know lacks.
+                identity=self._config.pod_name,  # type: ignore[arg-type]
                 clusterwide=not namespaces,
                 namespaces=namespaces,
             )
@@ -104,7 +105,7 @@ class Watcher:
     async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
         configuration = self._client.configuration
         session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=RESTClientObject(configuration).ssl_context),
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls_context(configuration)),
             proxy=configuration.proxy,
             middlewares=[self._intercept],
             response_class=_Response,

@@ -15,7 +15,7 @@ from kubedag.agent.layout import STARTUP_PROBE, Layout, Part, Use, lay_out
 from kubedag.engine.ports.runtime import Launch, PodOwner, Refused
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names, secret_copies
-from kubedag.kube.pods.security import secure
+from kubedag.kube.pods.security import Ids, context_of, keeps_image_user, secure
 from kubedag.protocol import paths
 from kubedag.protocol.kinds import AIRFLOW_IMAGE, KINDS, OWN_IMAGE, Kind
 from kubedag.protocol.limits import DEFAULT_GRACE
@@ -28,12 +28,16 @@ _DEFAULTS: Json = {
     "metadata": {
         "annotations": {
             "kubectl.kubernetes.io/default-container": names.MAIN,
-            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "autopilot.gke.io/primary-container": names.MAIN,  # gets what Autopilot adds to reach its minimums
             "karpenter.sh/do-not-disrupt": "true",
         }
     },
     "spec": {"enableServiceLinks": False},
 }
+# Autopilot would give such a pod a node of its own, and refuse it a workspace.
+_DEFAULTS_OFF_AUTOPILOT = merge(
+    _DEFAULTS, {"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}}}
+)
 _SIDECAR_RESOURCES = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "256Mi"}}
 _OWN_ANNOTATIONS = (names.USE_ANNOTATION, names.TIMEOUT_ANNOTATION, names.OUTPUTS_ANNOTATION)
 TOKEN_VOLUME = {
@@ -51,6 +55,18 @@ class Claim:
     uid: str | None = None  # if it is the run's own
 
 
+@dataclass(frozen=True, slots=True)
+class Platform:
+    """What admission has shown of the place where a pod goes."""
+
+    ids: Ids
+    is_autopilot: bool
+    has_seccomp: bool = True  # OpenShift's anyuid allows no profile
+
+
+_ORDINARY = Platform(Ids(), is_autopilot=False)
+
+
 def build_pod(
     attempt: PodOwner,
     launch: Launch,
@@ -59,10 +75,11 @@ def build_pod(
     owner: Json | None,
     claim: Claim | None,
     use: Use = Use.LATE,
+    platform: Platform = _ORDINARY,
 ) -> Json:
     """`api` is the task API's HOST:PORT. Raises Refused."""
     try:
-        wanted = _DEFAULTS
+        wanted = _DEFAULTS if platform.is_autopilot else _DEFAULTS_OFF_AUTOPILOT
         for layer in (config.pod_defaults, _task_fields(launch), launch.pod_template):
             wanted = merge(wanted, layer) if layer else wanted
         spec = _spec(dict(wanted["spec"]), with_grace(launch, config), config, api, use, attempt.name)
@@ -73,7 +90,9 @@ def build_pod(
             _equip_for_object(spec, wanted["spec"], owner, claim)
         elif claim and launch.workspace:
             _attach_workspace(metadata, spec, launch, claim)
-        secure(spec)
+        if names.OUTPUTS_ANNOTATION in metadata["annotations"]:
+            _run_sidecar_as_main(metadata, spec)
+        secure(metadata, spec, platform.ids, (config.image, config.airflow_image), platform.has_seccomp)
     except (TypeError, ValueError, AttributeError, KeyError) as error:
         problem = f"podTemplate does not have the shape of a pod's metadata and spec ({error!r})"
         raise Refused("InvalidPod", problem) from error
@@ -138,7 +157,8 @@ def _metadata(wanted: Json, attempt: PodOwner, launch: Launch, config: Config, o
         "labels": labels,
         "annotations": annotations,
         "finalizers": [names.FINALIZER],
-        "ownerReferences": [owner] if owner else [],
+        # `kubectl drain` refuses a node that has a pod with no controller.
+        "ownerReferences": [owner | {"controller": True}] if owner else [],
     }
 
 
@@ -165,8 +185,6 @@ def _spec(spec: Json, launch: Launch, config: Config, api: str, use: Use, name: 
             inits.values(), [_equip(init | {"name": names.INPUTS}, layout.init, layout)], "name"
         )
     if layout.sidecar:
-        if "outputs" in launch.job and use is not Use.SHARED:
-            _run_as_main(sidecar, main)
         sidecar = _equip(_sidecar(sidecar, main, config), layout.sidecar, layout)
         if layout.is_native:
             spec["initContainers"].append(sidecar | {"restartPolicy": "Always", "startupProbe": STARTUP_PROBE})
@@ -178,17 +196,20 @@ def _spec(spec: Json, launch: Launch, config: Config, api: str, use: Use, name: 
                     spec["volumes"] += secret_copies.copy_volumes(sources, their_volumes, sidecar, mark)
             if use is Use.SHARED:
                 _share_tmp(spec, main, sidecar)
-    # A task that names a service account does so for its token. The policy decides whether it may.
-    asked = (launch.pod_template or {}).get("spec") or {}
+    # A service account is named for its token, which kubedag's own tasks do not need. The policy decides the rest.
+    is_ours = KINDS[launch.job["kind"]].image == OWN_IMAGE
+    asked = ((launch.pod_template or {}).get("spec") or {}) if is_ours else spec
     if spec.get("automountServiceAccountToken") is None and asked.get("serviceAccountName") in (None, "", "default"):
         spec["automountServiceAccountToken"] = False
     return spec
 
 
-def _run_as_main(sidecar: Json, main: Json) -> None:
+def _run_sidecar_as_main(metadata: Json, spec: Json) -> None:
     """It must be able to read outputs that the task has left for its own user only."""
-    theirs = main.get("securityContext") or {}
-    user = 0 if theirs.get("runAsUser") is None and theirs.get("runAsNonRoot") is False else theirs.get("runAsUser")
+    main, sidecar = (container_named(spec, name) or {} for name in (names.MAIN, names.SIDECAR))
+    theirs = context_of(spec) | context_of(main)
+    may_be_root = not theirs.get("runAsNonRoot", not keeps_image_user(metadata))
+    user = 0 if theirs.get("runAsUser") is None and may_be_root else theirs.get("runAsUser")
     if user is not None:
         own = {"runAsUser": user} | ({} if user else {"runAsNonRoot": False})
         sidecar["securityContext"] = own | (sidecar.get("securityContext") or {})

@@ -21,6 +21,9 @@ class Cause(NamedTuple):
 
 DELETED = Cause("PodDeleted", "The pod was deleted")
 EVICTED = Cause("Evicted", "The kubelet stopped the pod and removed it, as it does at a limit on storage")
+UNTOLD = Cause("NodeLost", "The node was lost before it could tell whether it had stopped the task")
+_REBOOTED = Cause("NodeLost", "The node, or its container runtime, was restarted while the task ran")
+_DELETION_IS_CONFIRMED_WITHIN = 30  # seconds. The pods of a removed node are deleted after 40 at the earliest
 _DISRUPTIONS = {
     "PreemptionByScheduler": "Preempted",
     "DeletionByTaintManager": "NodeLost",
@@ -46,10 +49,30 @@ def cause_in_events(events: list[Json]) -> Cause | None:
     for event in events:
         if event.get("reason") in ("Evicted", "DeadlineExceeded"):
             return Cause(event["reason"], event.get("message", ""))
-    for event in events:
-        if event.get("reason") == "Killing" and event["involvedObject"].get("fieldPath", "").endswith("{main}"):
-            return Cause("Terminated", f"The kubelet stopped the task: {event.get('message')}")
+    if killing := _event_of_main(events, "Killing"):
+        return Cause("Terminated", f"The kubelet stopped the task: {killing.get('message')}")
     return None
+
+
+def may_have_come_after_the_end(pod: PodView) -> bool:
+    """Of the cause in its status. A drain evicts finished pods too, and so does a lost node's taint."""
+    if pod.status.get("reason") or pod.conditions.get("DisruptionTarget", {}).get("reason") == "TerminationByKubelet":
+        return False
+    return not pod.condition_is("DisruptionTarget", "True") or pod.disrupted_at > pod.ended_at > 0
+
+
+def ended_by_itself(pod: PodView, events: list[Json]) -> bool:
+    """For Events that record no stop, when the node cannot be asked. Their silence counts if they have not expired."""
+    if not _event_of_main(events, "Started"):
+        return False
+    # A kubelet that stops a deleted pod deletes it once more, which moves that time to just after the end.
+    is_deleted_long_after = pod.deleted_at > pod.ended_at + _DELETION_IS_CONFIRMED_WITHIN
+    return not pod.is_deleting or is_deleted_long_after or pod.disrupted_at > pod.ended_at
+
+
+def _event_of_main(events: list[Json], reason: str) -> Json | None:
+    about_main = (each for each in events if each["involvedObject"].get("fieldPath", "").endswith("{main}"))
+    return next((each for each in about_main if each.get("reason") == reason), None)
 
 
 def judge_ended(pod: PodView, result: Result | None, cause: Cause | None) -> Outcome:
@@ -59,6 +82,8 @@ def judge_ended(pod: PodView, result: Result | None, cause: Cause | None) -> Out
     outcome = outcome_of(pod.kind, exit_code, result, needs_result=pod.needs_result)
     if not (outcome.usage or pod.waits_for_job):
         outcome = replace(outcome, usage=_usage_in_status(pod))
+    if result is None and pod.ending.get("reason") == "Unknown":  # its exit code and its end are made up
+        return Outcome(Verdict.FAILED, *(cause or _REBOOTED))
     if pod.timeout is not None and outcome.usage.get("seconds", 0) >= pod.timeout:
         return replace(outcome, verdict=Verdict.FAILED, reason=TIMEOUT)
     # Only our wrappers record a SIGTERM. Without one, a task that handles it and exits 0 reads as a success.

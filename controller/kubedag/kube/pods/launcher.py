@@ -1,36 +1,27 @@
 """Gets an attempt its one pod: by creating it, or by finding the one that an earlier try created."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from kubedag.agent.layout import Use
 from kubedag.engine.ports.runtime import Attempt, Launch, Outcome, PodOwner, RunRef, Verdict
 from kubedag.kube.client import CORE, ApiError, Client, api_path, backoff
 from kubedag.kube.config import Config
-from kubedag.kube.pods import names
-from kubedag.kube.pods.builder import build_pod, container_named
+from kubedag.kube.pods.admission import Admission
+from kubedag.kube.pods.builder import build_pod
 from kubedag.kube.pods.cleanup import remove_pod
-from kubedag.kube.pods.policy import needs_of
 from kubedag.kube.pods.queues import Queues
-from kubedag.kube.pods.spare_rules import can_be_shared, make_early
-from kubedag.kube.pods.start_failures import Blocked, Patience, StartFailure, start_failure_in_refusal
+from kubedag.kube.pods.start_failures import Blocked, Patience, start_failure_in_refusal
 from kubedag.kube.pods.view import PodView
 from kubedag.kube.pods.workspaces import Workspaces
-from kubedag.protocol.kinds import KINDS, OWN_IMAGE
-from kubedag.resources.values import Json, ordinary_resources
+from kubedag.resources.values import Json
 
 OwnerOf = Callable[[RunRef], Awaitable[Json | None]]
 
-_MAX_CREATES = 32
 _STOPPED = Outcome(Verdict.FAILED, "Terminated", "The task was stopped before it had a pod")
-_NOT_LEADING = StartFailure("NotLeader", "The controller is renewing its lease", Patience.LONG)
-_LIMIT_RANGE = re.compile("usage per Container|ratio per Container")
-_QUOTA_WANTS_AMOUNTS = re.compile("failed quota: .* must specify")
-_OWN_RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "500m", "memory": "512Mi"}}
 
 
 class Launcher:
@@ -38,18 +29,17 @@ class Launcher:
         self, client: Client, config: Config, api: str, owner_of: OwnerOf, may_create: Callable[[], bool]
     ) -> None:
         self.queues = Queues()
-        self.workspaces = Workspaces(client)
+        self.workspaces = Workspaces(client, config.storage_class)
         self._client = client
         self._config = config
         self._api = api
         self._owner_of = owner_of
-        self._may_create = may_create
-        self._creates = asyncio.Semaphore(_MAX_CREATES)
+        self._admission = Admission(client, config, may_create)
 
     @property
     def is_busy(self) -> bool:
         """Pods wait for their turn to be created."""
-        return self._creates.locked()
+        return self._admission.is_busy
 
     async def launch(self, attempt: Attempt, wake: asyncio.Event) -> str | Outcome:
         """The pod's UID, or why there will be none. `wake` is set when a stop is requested. Raises Refused."""
@@ -113,51 +103,8 @@ class Launcher:
         except ApiError as error:
             raise Blocked(start_failure_in_refusal(error, "DagRun")) from error
         claim = await self.workspaces.claim(run, launch.workspace, owner) if launch.workspace else None
-        pod = build_pod(attempt, launch, self._config, self._api, owner, claim, use)
-        if use is Use.EARLY and not make_early(pod, launch, self._config):
-            return None
-        if use is Use.SHARED and not can_be_shared(pod):
-            return None
-        await self._follow_account(pod)
-        try:
-            return await self._post_within_limit_range(pod)
-        except ApiError as error:
-            is_ours = KINDS[launch.job["kind"]].image == OWN_IMAGE
-            if is_ours and not launch.resources and _QUOTA_WANTS_AMOUNTS.search(str(error)):
-                return await self.create(attempt, replace(launch, resources=_OWN_RESOURCES), use)
-            raise
-
-    async def _post_within_limit_range(self, pod: Json) -> str:
-        try:
-            return await self._post(pod)
-        except ApiError as error:
-            main = container_named(pod["spec"], names.MAIN)
-            added = [each for name in (names.SIDECAR, names.INPUTS) if (each := container_named(pod["spec"], name))]
-            if not (added and main and _LIMIT_RANGE.search(str(error))):
-                raise
-            # What suits the LimitRange for the task suits it for our containers too, which need no GPU.
-            for each in added:
-                each["resources"] = ordinary_resources(main.get("resources") or {})
-            return await self._post(pod)
-
-    async def _post(self, pod: Json) -> str:
-        path = api_path(CORE, "pods", pod["metadata"]["namespace"])
-        async with self._creates:
-            if not self._may_create():
-                raise Blocked(_NOT_LEADING)
-            options = {"params": {"fieldValidation": "Strict"}, "accept": names.METADATA_ONLY, "patience": 0}
-            return str((await self._client.create(path, pod, **options))["metadata"]["uid"])
-
-    async def _follow_account(self, pod: Json) -> None:
-        """Checks what it allows, and adds its pull secrets, which Kubernetes gives only to a pod that has none."""
-        needs, own = needs_of(pod), pod["spec"].get("imagePullSecrets")
-        if not (needs.uses or own):
-            return
-        path = api_path(CORE, "serviceaccounts", pod["metadata"]["namespace"], needs.account)
-        account = await self._client.find(path, patience=0) or {"metadata": {}}
-        needs.check(account["metadata"].get("annotations", {}))
-        if isinstance(own, list):
-            pod["spec"]["imagePullSecrets"] = own + [it for it in account.get("imagePullSecrets", ()) if it not in own]
+        build = partial(build_pod, attempt, config=self._config, api=self._api, owner=owner, claim=claim, use=use)
+        return await self._admission.create(run.namespace, launch, use, build)
 
     async def _find(self, attempt: Attempt) -> Json | None:
         return await self._client.find(api_path(CORE, "pods", attempt.run.namespace, attempt.name))

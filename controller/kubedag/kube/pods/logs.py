@@ -1,6 +1,7 @@
 """Gets a task's log into the store: as its sidecar sends it, or else from the node."""
 
 import asyncio
+import re
 import time
 import zlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -120,7 +121,9 @@ class LogCopy:
                 await _patiently(self._client, lambda: self._read_in_turn(reads), _KUBELET_RESTART)
                 problem = None
             except ApiError as error:
-                problem = None if self._was_followed_to_the_end else str(error)
+                node = _removed_node(error, self._path)
+                why = f"its node {node} has been removed" if node else str(error)
+                problem = None if self._was_followed_to_the_end else why
         rest = self.node.finish()
         if rest := rest + (gap(f"The rest of the log could not be read: {problem}") if problem else b""):
             await self._log.write(rest, self.node.lines.cursor)
@@ -158,7 +161,8 @@ class LogCopy:
                 self._was_followed_to_the_end = True
             except ApiError as error:
                 # A busy node removes a deleted pod's log long before the pod's status shows its end.
-                self._was_followed_to_the_end = had_ended and error.status == 404 and cursor == self.node.lines.cursor
+                is_removed = error.status == 404 and not _removed_node(error, self._path)
+                self._was_followed_to_the_end = had_ended and is_removed and cursor == self.node.lines.cursor
             if cursor != self.node.lines.cursor:
                 pauses = backoff(0.5, 5)
             with suppress(TimeoutError):
@@ -229,28 +233,39 @@ async def follow_sidecar_log(client: Client, path: str, file: IO[bytes]) -> None
         await _patiently(client, follow, 120)
 
 
-async def is_log_gone(client: Client, path: str) -> bool:
-    """The kubelet keeps the log of a pod that was deleted after it had finished, and of no other."""
+async def is_log_gone(client: Client, path: str) -> bool | None:
+    """The kubelet keeps the log of a pod that was deleted after it had finished, and of no other.
+
+    None if the node does not answer, or has been removed.
+    """
     try:
         await _patiently(client, lambda: first_stamp(client, path), 30)
-    except ApiError:
-        return True
+    except ApiError as error:
+        return None if error.is_transient or _removed_node(error, path) else True
     return False
+
+
+def _removed_node(error: ApiError, path: str) -> str | None:
+    """Its name, which the API server gives as that of a missing pod."""
+    missing = re.fullmatch(r'\w+ "(.+)" not found', str(error)) if error.status == 404 else None
+    return missing[1] if missing and not path.endswith(f"/{missing[1]}/log") else None
 
 
 async def _patiently(client: Client, read: Callable[[], Awaitable[T]], seconds: float) -> T:
     """Outlasts any outage of the API server, but gives a node that does not answer only so many seconds."""
     deadline = time.monotonic() + seconds
     pauses = backoff(0.25)
+    did_api_answer = False
     while True:
         try:
             return await read()
         except ApiError as error:
-            if error.reason == "Unreachable" or error.status in (401, 429):
-                deadline = time.monotonic() + seconds
-            elif not (error.is_transient or error.lacks_rights):
+            if not (error.is_transient or error.lacks_rights):
                 raise
-            elif not await _api_answers(client):
+            # A read that timed out was the node's fault only if the API server answered before and after it.
+            is_doubtful = error.reason == "Unreachable" and not did_api_answer
+            did_api_answer = error.status not in (401, 429) and await _api_answers(client)
+            if is_doubtful or not did_api_answer:
                 deadline = time.monotonic() + seconds
             elif time.monotonic() > deadline:
                 raise

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -15,7 +15,13 @@ from kubedag.kube.config import Config
 from kubedag.kube.pods import judge
 from kubedag.kube.pods.logs import LogCopy, follow_sidecar_log, is_log_gone, read_sidecar_log
 from kubedag.kube.pods.queues import Queues
-from kubedag.kube.pods.start_failures import Patience, StartFailure, start_failure_in_events, start_failure_in_status
+from kubedag.kube.pods.start_failures import (
+    Patience,
+    StartFailure,
+    pull_failure_in_events,
+    start_failure_in_events,
+    start_failure_in_status,
+)
 from kubedag.kube.pods.tracker import Tracked
 from kubedag.kube.pods.view import PodView
 from kubedag.protocol.result import MAX_SENT_BYTES, Result, decode
@@ -31,6 +37,7 @@ _KUBELET_CLEANS_UP = 3
 _SIDECAR_CALLS_WITHIN = 10  # then its log is followed on the node, where rotation and eviction destroy what is unread
 
 _LOST = Outcome(Verdict.FAILED, "PodLost", "The pod vanished before its result could be collected")
+_REPLACED = Outcome(Verdict.NOT_STARTED, "Unschedulable", "The workspace was in use on another node, and is free now")
 
 
 class PodMonitor:
@@ -43,6 +50,7 @@ class PodMonitor:
         self.may_call = True  # its sidecar is expected on the task API
         self.has_left_pod_usable = False
         self.is_running = False  # by its sidecar's word
+        self.is_to_be_replaced: Callable[[PodView], bool] = lambda pod: False
         self.log = LogCopy(client, f"{self.path}/log", attempt.log, self._events, is_on_the_node=not attempt.pod)
         self._client = client
         self._config = config
@@ -55,7 +63,7 @@ class PodMonitor:
         self._slowness: StartFailure | None = None
         self._ask_why_after = _ASK_WHY_AFTER
         self._given_up: Outcome | None = None
-        self._has_deleted = False
+        self._has_deleted = self._was_replaced = False
         self._was_stopped_while_running = False
         self._was_left_alone = False
         self._sidecar_log: asyncio.Task[None] | None = None
@@ -138,6 +146,8 @@ class PodMonitor:
         if pod.ending:
             outcome = await self._conclude(pod)
             return outcome and self._unless_given_up(outcome)
+        if pod.is_over and self._was_replaced and not pod.node:
+            return _REPLACED
         if pod.is_over:
             was_blocked = self._start_failure is not None and self._start_failure.patience is Patience.SHORT
             return self._given_up or judge.judge_unfinished(pod, was_blocked=was_blocked, had_started=self._has_started)
@@ -147,6 +157,8 @@ class PodMonitor:
             return self._await_end(pod)
         if self.attempt.stop_requested.is_set():
             await self._delete(pod)
+        elif self.is_to_be_replaced(pod):
+            await self._replace(pod)
         else:
             await self._mind_start_failures(pod)
         return None
@@ -182,6 +194,8 @@ class PodMonitor:
         start_failure = start_failure_in_status(pod)
         if start_failure is None and not (pod.has_started or self.is_running or pod.is_fetching_inputs):
             start_failure = await self._ask_why_slow(pod)
+        elif start_failure and start_failure.may_be_stale:
+            start_failure = await self._ask_about_pull(pod, start_failure)
         if start_failure != self._start_failure:
             self._start_failure = start_failure
             self._queues.note_unscheduled(self.attempt.name, bool(start_failure and start_failure.lacks_common_room))
@@ -195,6 +209,13 @@ class PodMonitor:
             # The start_failure could clear at any moment, so the attempt is over only when its pod is.
             self._given_up = start_failure.outcome(self._config)
             await self._delete(pod)
+
+    async def _ask_about_pull(self, pod: PodView, reported: StartFailure) -> StartFailure:
+        """Only once it would end the attempt, since a new node fails many pulls at once."""
+        if not self._is_overdue(reported.patience, reported.patience.seconds(self._config)):
+            return reported
+        self._wake_at = min(self._wake_at, time.monotonic() + _ASK_WHY_AFTER)
+        return pull_failure_in_events(pod, reported, await self._events())
 
     async def _ask_why_slow(self, pod: PodView) -> StartFailure | None:
         # While other pods keep starting, the node is probably just busy, and asking would add to its work.
@@ -219,6 +240,14 @@ class PodMonitor:
             self.attempt.waiting(f"The pod cannot be deleted: {error}")
             if self._is_overdue("deletion", self._config.start_timeout):
                 raise
+        self._wake_at = min(self._wake_at, time.monotonic() + _POLL)
+
+    async def _replace(self, pod: PodView) -> None:
+        """Only as it was seen. The scheduler may have given it a node since, and deleting it then fails the task."""
+        with suppress(ApiError):  # it goes on waiting for the scheduler
+            version = pod.metadata["resourceVersion"]
+            if await self._client.delete(self.path, self.tracked.uid, version=version):
+                self._has_deleted = self._was_replaced = True
         self._wake_at = min(self._wake_at, time.monotonic() + _POLL)
 
     def _await_end(self, pod: PodView) -> Outcome | None:
@@ -302,23 +331,27 @@ class PodMonitor:
     async def _cause_for_container(self, pod: PodView) -> judge.Cause | None:
         """With no wrapper to record a SIGTERM, a deletion counts only if it came while the task ran."""
         cause = judge.cause_in_status(pod)
-        if self._was_stopped_while_running or cause not in (None, judge.DELETED):
+        if self._was_stopped_while_running or (cause and not judge.may_have_come_after_the_end(pod)):
             return cause or judge.DELETED
         if cause and not self._was_left_alone:
-            return cause if await self._trace_of_a_stop() else None
+            return cause if await self._trace_of_a_stop(pod) else None
         # A task that ends by itself does so before its sandbox.
         if not pod.has_own_limits or pod.condition_is("PodReadyToStartContainers", "True"):
             return None
-        if trace := await self._trace_of_a_stop():
+        if trace := await self._trace_of_a_stop(pod):
             return trace
         await asyncio.sleep(_KUBELET_CLEANS_UP)
-        return await self._trace_of_a_stop()
+        return await self._trace_of_a_stop(pod)
 
-    async def _trace_of_a_stop(self) -> judge.Cause | None:
+    async def _trace_of_a_stop(self, pod: PodView) -> judge.Cause | None:
         """Events come late from a busy node, and expire. But a pod that the kubelet stops also loses its log."""
-        if recorded := judge.cause_in_events(await self._events()):
+        events = await self._events()
+        if recorded := judge.cause_in_events(events):
             return recorded
-        return judge.EVICTED if await is_log_gone(self._client, f"{self.path}/log") else None
+        is_gone = await is_log_gone(self._client, f"{self.path}/log")
+        if is_gone is None:
+            return None if judge.ended_by_itself(pod, events) else judge.UNTOLD
+        return judge.EVICTED if is_gone else None
 
     async def _events(self) -> list[Json]:
         path = api_path(CORE, "events", self.attempt.run.namespace)

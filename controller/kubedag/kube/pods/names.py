@@ -13,6 +13,7 @@ SIDECAR = "kubedag-sidecar"
 INPUTS = "kubedag-inputs"
 TOKEN_VOLUME = "kubedag-token"
 SECRET_VOLUME = "kubedag-secret-"  # and a number
+PASSWD_VOLUME = "kubedag-passwd"
 TMP_VOLUME = "kubedag-tmp"
 WORKSPACE_VOLUME = "kubedag-workspace"
 
@@ -29,6 +30,7 @@ KIND_ANNOTATION = f"{GROUP}/kind"
 USE_ANNOTATION = f"{GROUP}/pod"
 TIMEOUT_ANNOTATION = f"{GROUP}/stop-after"
 OUTPUTS_ANNOTATION = f"{GROUP}/outputs"
+PASSWD_ANNOTATION = f"{GROUP}/passwd"
 TASK_ANNOTATION = f"{GROUP}/task-id"
 MAP_INDEX_ANNOTATION = f"{GROUP}/map-index"
 

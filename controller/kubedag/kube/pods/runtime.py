@@ -145,6 +145,7 @@ class PodRuntime:
 
     async def close_run(self, run: RunRef, workspace: Workspace | None, succeeded: bool) -> None:
         self._spares.close_run(run)
+        self._workers.tracker.stranded.close_run(run)
         if workspace:
             await self._launcher.workspaces.close(run, workspace, succeeded)
 
@@ -232,7 +233,9 @@ class PodRuntime:
     def _start_monitor(self, attempt: Attempt) -> PodMonitor:
         assert attempt.handle
         tracked = self._workers.tracker.track(attempt.handle)
-        return PodMonitor(self._client, self._config, self._launcher.queues, self._results, attempt, tracked)
+        monitor = PodMonitor(self._client, self._config, self._launcher.queues, self._results, attempt, tracked)
+        monitor.is_to_be_replaced = partial(self._workers.tracker.stranded.take_replacement, attempt)
+        return monitor
 
     async def _throttle_cleanup(self, attempt: Attempt, monitor: PodMonitor, patience: float) -> None:
         pod = monitor.tracked.pod

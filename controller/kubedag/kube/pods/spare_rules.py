@@ -82,7 +82,11 @@ def make_early(pod: Json, launch: Launch, config: Config) -> bool:
     assert main
     resources = main.get("resources") or {}
     variables = [each["name"] for each in main["env"]]
-    has_no_token = spec.get("automountServiceAccountToken") is False
+    # With a token from podDefaults, an earlier task may change a Secret, which the engine cannot know.
+    for_all = config.pod_defaults.get("spec") or {}
+    has_no_token = spec.get("automountServiceAccountToken") is False and not (
+        for_all.get("automountServiceAccountToken", for_all.get("serviceAccountName"))
+    )
     if (
         spec.keys() - _EARLY_SPEC
         or has_other_containers(spec)

@@ -34,6 +34,11 @@ class StartFailure:
     patience: Patience
 
     @property
+    def may_be_stale(self) -> bool:
+        """The kubelet reports a pull's error until its next try has ended, however long that takes."""
+        return self.reason == "ImagePullFailed" and self.patience is Patience.SHORT
+
+    @property
     def lacks_common_room(self) -> bool:
         """Whether it waits for something that an early pod takes too, unlike a GPU."""
         return bool(re.search("Insufficient (cpu|memory|ephemeral-storage)|Too many pods", self.message))
@@ -63,6 +68,10 @@ _WAITING = {
     "CreateContainerError": ("CreateContainerError", Patience.SHORT),
     "CrashLoopBackOff": ("InitFailed", Patience.SHORT),
 }
+# The kubelet's Events on the way to a container's start.
+_PROGRESS = ("Pulling", "Pulled", "Created", "Started")
+_SETBACKS = ("Failed", "BackOff", "InspectFailed")
+_IS_THROTTLED = re.compile("pull QPS exceeded|too ?many ?requests", re.IGNORECASE)
 
 
 def start_failure_in_status(pod: PodView) -> StartFailure | None:
@@ -107,6 +116,27 @@ def start_failure_in_events(pod: PodView, events: list[Json]) -> StartFailure:
     else:
         doing = f"the node {pod.node} is pulling its images or preparing it"
     return StartFailure("StartTimeout", f"The pod has not started: {doing}", Patience.LONG)
+
+
+def pull_failure_in_events(pod: PodView, reported: StartFailure, events: list[Json]) -> StartFailure:
+    """What has become of the pull that the status reports as failed. A kubelet takes a pod's steps one by one."""
+    steps = sorted((each for each in events if each.get("reason") in _PROGRESS + _SETBACKS), key=_order_of)
+    if steps and steps[-1]["reason"] in _PROGRESS:
+        return start_failure_in_events(pod, [])
+    # The last one for each container. Before Kubernetes 1.32, the status of a back-off does not repeat it.
+    errors = {
+        each["involvedObject"].get("fieldPath"): each["message"] if each["reason"] == "Failed" else ""
+        for each in steps
+        if each["reason"] == "Pulled" or each.get("message", "").startswith("Failed to pull")
+    }
+    causes = [each for each in errors.values() if each]
+    if causes and all(_IS_THROTTLED.search(each) for each in causes):
+        return StartFailure(reported.reason, f"The pod cannot start: {causes[-1]}", Patience.LONG)
+    return reported
+
+
+def _order_of(event: Json) -> tuple[str, int]:
+    return event.get("lastTimestamp") or "", int(event["metadata"]["resourceVersion"])
 
 
 def start_failure_in_refusal(error: ApiError, what: str = "pod") -> StartFailure:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from kubedag.kube.client import CORE, Client, api_path
 from kubedag.kube.config import Config
 from kubedag.kube.pods import names
+from kubedag.kube.pods.stranded import Stranded
 from kubedag.kube.watch import Watch
 from kubedag.resources.values import Json
 
@@ -44,6 +45,7 @@ class Tracker:
     ) -> None:
         """`freed` is told the namespace of each pod that has gone."""
         self.pods: dict[str, Tracked] = {}
+        self.stranded = Stranded(self.pods)
         self._seen = seen
         self._freed = freed
         self.watches = [
@@ -67,6 +69,8 @@ class Tracker:
         tracked.update(pod)
         tracked.changed.set()
         self._seen(tracked)
+        if pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
+            self.stranded.note_ended(pod)
 
     def _deleted(self, pod: Json) -> None:
         if tracked := self.pods.pop(pod["metadata"]["uid"], None):
@@ -74,4 +78,5 @@ class Tracker:
             if "spec" in pod:
                 tracked.update(pod)
             tracked.changed.set()
+            self.stranded.note_ended(tracked.pod or pod)
         self._freed(pod["metadata"]["namespace"])

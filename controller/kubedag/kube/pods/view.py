@@ -71,6 +71,17 @@ class PodView:
         return _seconds((self.ending or {}).get("finishedAt"))
 
     @property
+    def disrupted_at(self) -> float:
+        """By the control plane's clock, as is `deleted_at`. 0 if it was not."""
+        is_disrupted = self.condition_is("DisruptionTarget", "True")
+        return _seconds(self.conditions["DisruptionTarget"].get("lastTransitionTime")) if is_disrupted else 0
+
+    @property
+    def deleted_at(self) -> float:
+        grace: int = self.metadata.get("deletionGracePeriodSeconds", 0)
+        return _seconds(self.metadata.get("deletionTimestamp")) - grace if self.is_deleting else 0
+
+    @property
     def timeout(self) -> int | None:
         """A `container` task has certainly passed its timeout if its two times are this far apart."""
         text = self.metadata.get("annotations", {}).get(names.TIMEOUT_ANNOTATION, "")

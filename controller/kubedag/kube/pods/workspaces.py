@@ -13,10 +13,16 @@ from kubedag.resources.values import Json
 
 log = logging.getLogger(__name__)
 
+_NO_CLASS = (
+    "The workspace's claim {} has no volume, and the cluster has no default StorageClass to make one. "
+    "Name a class in workspace.storageClass, or in the chart's tasks.storageClass"
+)
+
 
 class Workspaces:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, storage_class: str) -> None:
         self._client = client
+        self._storage_class = storage_class or None
         self._claims: dict[tuple[int, bool], Claim] = {}  # by the run, and whether its DagRun is still there
         self._locks: dict[int, asyncio.Lock] = {}
 
@@ -62,7 +68,7 @@ class Workspaces:
         if claim is None and workspace.claim and not workspace.create_claim:
             raise Blocked(StartFailure("ClaimNotFound", f"The workspace's claim {name} does not exist", Patience.SHORT))
         if claim is None:
-            claim = _new_claim(run, workspace, owner)
+            claim = _new_claim(run, workspace, owner, self._class_of(workspace))
             try:
                 claim = await self._client.create(_path(run), claim, patience=0)
             except ApiError as error:
@@ -71,10 +77,20 @@ class Workspaces:
         owners = [each["uid"] for each in claim["metadata"].get("ownerReferences", ())]
         # One with no owner has outlasted the pruning of its run's earlier DagRun.
         is_foreign = not workspace.claim and owners not in ([], [owner and owner["uid"]])
-        if is_foreign or "deletionTimestamp" in claim["metadata"]:
+        lacks_class = not claim["spec"].keys() & {"storageClassName", "volumeName"}
+        # It dates from before a class was named, and has never had a volume.
+        is_outdated = lacks_class and not (workspace.claim or is_foreign) and bool(self._class_of(workspace))
+        if is_outdated:
+            await self._client.delete(_path(run, name), claim["metadata"]["uid"], patience=0)
+        if is_foreign or is_outdated or "deletionTimestamp" in claim["metadata"]:
             raise Blocked(StartFailure("ClaimInUse", f"An earlier claim named {name} has not gone yet", Patience.LONG))
+        if lacks_class:
+            raise Blocked(StartFailure("NoStorageClass", _NO_CLASS.format(name), Patience.SHORT))
         is_on_one_node = not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"])
         return Claim(name, is_on_one_node, None if workspace.claim else claim["metadata"]["uid"])
+
+    def _class_of(self, workspace: Workspace) -> str | None:
+        return self._storage_class if workspace.storage_class is None else workspace.storage_class
 
 
 def claim_name(run: RunRef) -> str:
@@ -85,7 +101,7 @@ def _path(run: RunRef, name: str | None = None) -> str:
     return api_path(CORE, "persistentvolumeclaims", run.namespace, name)
 
 
-def _new_claim(run: RunRef, workspace: Workspace, owner: Json | None) -> Json:
+def _new_claim(run: RunRef, workspace: Workspace, owner: Json | None, storage_class: str | None) -> Json:
     own = {
         "name": claim_name(run),
         "labels": {names.DAG_LABEL: names.label_value(run.dag), names.RUN_LABEL: names.label_value(run.name)},
@@ -95,7 +111,7 @@ def _new_claim(run: RunRef, workspace: Workspace, owner: Json | None) -> Json:
         "metadata": {"name": workspace.claim} if workspace.claim else own,
         "spec": {
             "accessModes": [workspace.access_mode],
-            "storageClassName": workspace.storage_class,
+            "storageClassName": storage_class,
             "resources": {"requests": {"storage": workspace.size}},
         },
     }

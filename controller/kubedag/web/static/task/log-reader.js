@@ -13,6 +13,7 @@ const LINE_COST = 16;
 const WAIT_SECONDS = 20;
 const REST_MS = 250;
 const RETRY_MS = 2000;
+const GESTURE_MS = 1000;
 
 const has = (line, lowerCase) => !lowerCase || line.text.toLowerCase().includes(lowerCase);
 
@@ -33,6 +34,7 @@ export class LogReader {
   #finishedMatches = 0;
   #terminal = new Terminal((line) => this.#add(line));
   #filter = "";
+  #touchedAt = -Infinity;
   #abort = new AbortController();
 
   /** With `only`, the lines that lack that text are not even kept, so a log of any length can be searched. */
@@ -47,6 +49,8 @@ export class LogReader {
       { tabindex: 0, role: "region", "aria-label": "Log", onscroll: () => this.#scrolled() },
       content,
     );
+    for (const input of ["wheel", "keydown", "pointerdown", "touchmove"])
+      this.element.addEventListener(input, () => (this.#touchedAt = performance.now()), { passive: true });
     this.blocks = new LineBlocks(this.element);
     this.resizes = new ResizeObserver(() => this.isAtEnd && this.toEnd());
     this.resizes.observe(content);
@@ -66,7 +70,7 @@ export class LogReader {
 
   toEnd() {
     this.element.scrollTop = this.element.scrollHeight;
-    this.top = this.element.scrollTop;
+    [this.top, this.height] = [this.element.scrollTop, this.element.scrollHeight];
     if (!this.isAtEnd) change(this, { isAtEnd: true });
   }
 
@@ -90,9 +94,10 @@ export class LogReader {
 
   #scrolled() {
     const { scrollTop, scrollHeight, clientHeight } = this.element;
-    // The end also moves away when lines arrive. Only scrolling up stops the following.
-    const isAtEnd = scrollHeight - scrollTop - clientHeight < 8 || (this.isAtEnd && scrollTop >= this.top);
-    this.top = scrollTop;
+    // When lines arrive, the end moves away and the browser may move the view. Only the user stops the following.
+    const isUsers = scrollHeight === this.height || performance.now() - this.#touchedAt < GESTURE_MS;
+    const isAtEnd = scrollHeight - scrollTop - clientHeight < 8 || (this.isAtEnd && !(isUsers && scrollTop < this.top));
+    [this.top, this.height] = [scrollTop, scrollHeight];
     if (isAtEnd !== this.isAtEnd) change(this, { isAtEnd });
   }
 
