@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 LOCK = "versions.txt"
 AIRFLOW_ITSELF = ("apache-airflow", "apache-airflow-core", "apache-airflow-task-sdk")
 PROVIDERS = "apache-airflow-providers-"
+# Ends a pin that tasks get from a folder beside the image's own version, so the other packages must fit the pin.
+FOR_AIRFLOW_2 = "  # for Airflow 2"
 _STAND_IN = "IN_IMAGE"
 _VERSION = re.compile(r"(\d+!)?\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z0-9.]+)?")
 _MAX_MESSAGE = 3000
@@ -86,7 +88,8 @@ def install(
     site.mkdir(parents=True)
     packages.link_python(str(environment))
     image = distributions(packages.image_folders())
-    _add_stand_ins(image, site)
+    beside = [line.removesuffix(FOR_AIRFLOW_2) for line in wanted["requirements"] if line.endswith(FOR_AIRFLOW_2)]
+    _add_stand_ins(image, site, {name_in(pin): pin.partition("==")[2] for pin in beside if wanted["airflow"]})
     requirements = [*wanted["requirements"], *(_airflow(image, wanted["requirements"]) if wanted["airflow"] else ())]
     _run_uv(environment, requirements, [*wanted["constraints"], lock], env, say)
     for marker in list(site.glob(f"*/{_STAND_IN}")):
@@ -108,12 +111,18 @@ def distributions(folders: list[str]) -> dict[str, metadata.Distribution]:
     return found
 
 
-def _add_stand_ins(image: dict[str, metadata.Distribution], site: Path) -> None:
+def _add_stand_ins(image: dict[str, metadata.Distribution], site: Path, beside: dict[str, str]) -> None:
+    """The image's packages keep their own version of one that is `beside` it, so what they ask of it does not count."""
     for name, each in image.items():
-        if name and _VERSION.fullmatch(version := each.version or ""):  # uv would stop at any other
+        if name and _VERSION.fullmatch(version := beside.get(name) or each.version or ""):  # uv would stop at any other
             folder = site / f"{name.replace('-', '_')}-{version}.dist-info"
             folder.mkdir()
-            (folder / "METADATA").write_text(each.read_text("METADATA") or each.read_text("PKG-INFO") or "", "utf-8")
+            text = each.read_text("METADATA") or each.read_text("PKG-INFO") or ""
+            for other in beside:
+                text = re.sub(rf"(?im)^Requires-Dist: {re.escape(other)}(?![\w.-]).*\n", "", text)
+            if name in beside:
+                text = re.sub(r"(?m)^Version: .*", f"Version: {version}", text, count=1)
+            (folder / "METADATA").write_text(text, "utf-8")
             (folder / _STAND_IN).touch()
             (folder / "RECORD").write_text("".join(f"{folder.name}/{n},,\n" for n in ("METADATA", _STAND_IN, "RECORD")))
 

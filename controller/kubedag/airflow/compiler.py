@@ -14,7 +14,7 @@ from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_lik
 from kubedag.airflow.import_scan import DEFINES_DAG, IMPORT_FOLDERS, ImportScan, Source
 from kubedag.airflow.options import DEFAULT_OPTIONS, CompileOptions
 from kubedag.airflow.oversize import Contents
-from kubedag.airflow.project_packages import Project
+from kubedag.airflow.project_packages import Project, ProjectPackages
 from kubedag.airflow.project_setup import ProjectSetup, is_readable, setup_of
 from kubedag.airflow.providers import providers_of
 from kubedag.airflow.reader_process import CompileError, Readers
@@ -179,14 +179,15 @@ def _read_project(
     project: Project, order: Order, adds_providers: bool, readers: Readers, scan: ImportScan
 ) -> dict[Path, Reading]:
     """Each file is read with the packages that its tasks get: the project's, and the providers that it imports."""
-    groups: dict[tuple[str, ...], list[FileOrder]] = {}
+    find_packages = cache(project.packages)
+    groups: dict[Path | None, tuple[ProjectPackages, list[FileOrder]]] = {}
     for file in order.files:
         providers = providers_of(scan.with_helpers(file.path, file.root)) if adds_providers else []
-        groups.setdefault(project.lacking(providers), []).append(file)
+        packages = find_packages(project.lacking(providers), file.dialect < 3)
+        groups.setdefault(packages.environment, (packages, []))[1].append(file)
     readings: dict[Path, Reading] = {}
     told: list[str] = []
-    for added, files in groups.items():
-        packages = project.packages(added)
+    for packages, files in groups.values():
         for file, reading in zip(files, readers.read(replace(order, files=files), packages.python), strict=True):
             readings[file.path] = reading
             if not (reading.dags or reading.error):  # it gets no report

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from kubedag.agent import installer, packages
@@ -27,6 +28,16 @@ def undeclared_needs(environment: Path, pinned: set[str]) -> Iterator[str]:
         sources = (text for name in pinned & added.keys() for text in _contents(added[name], ".py"))
         if any(b"pkg_resources" in text and _IMPORTS_PKG_RESOURCES.search(text) for text in sources):
             yield "setuptools<81"
+
+
+def sqlalchemy_users(environment: Path) -> dict[str, list[Requirement]]:
+    """The added packages that always need SQLAlchemy, with what they ask of it."""
+    users: dict[str, list[Requirement]] = {}
+    for name, each in installer.distributions([packages.site_of(str(environment))]).items():
+        for asked in (Requirement(line) for line in each.requires or () if installer.name_in(line) == "sqlalchemy"):
+            if not asked.marker or asked.marker.evaluate():
+                users.setdefault(name, []).append(asked)
+    return users
 
 
 def _is_for_numpy_1(package: metadata.Distribution) -> bool:

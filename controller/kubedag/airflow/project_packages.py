@@ -15,7 +15,7 @@ from kubedag.airflow.project_setup import ProjectSetup
 from kubedag.airflow.requirements_file import BadFile, is_tied, read_lists
 from kubedag.airflow.unmet import Installed, Unmet
 from kubedag.airflow.wheels import IMAGE_PYTHON
-from kubedag.airflow.working_set import install_working_set
+from kubedag.airflow.working_set import OLD_SQLALCHEMY, install_for_old_files, install_working_set
 from kubedag.protocol.job import Install
 from kubedag.resources.values import Json
 
@@ -45,21 +45,31 @@ class Project:
         self._index, self._is_for_our_image = index, is_for_our_image
         self._names_in_cache: list[str] = []
         wanted = Install(requirements=self._found.requirements, constraints=self._found.constraints, airflow=True)
-        what = ", ".join(dict.fromkeys(str(each.file) for each in setup.lists))
+        self._what = ", ".join(dict.fromkeys(str(each.file) for each in setup.lists))
+        self._written, self._has_old_dags = ProjectPackages(wanted), has_old_dags
         self._listed = (
-            self._provide(wanted, ProjectPackages(wanted), what) if _has_packages(wanted) else ProjectPackages(wanted)
+            self._provide(wanted, self._written, self._what, has_old_dags) if _has_packages(wanted) else self._written
         )
 
     def lacking(self, providers: list[str]) -> tuple[str, ...]:
         return tuple(name for name in providers if name not in self._listed.installed.by_name)
 
-    def packages(self, providers: tuple[str, ...]) -> ProjectPackages:
+    def packages(self, providers: tuple[str, ...], is_old: bool) -> ProjectPackages:
         """Those that the project lists, and these."""
+        shared = self._with(providers, self._listed, self._has_old_dags)
+        if is_old or OLD_SQLALCHEMY not in shared.wanted["requirements"]:
+            return shared
+        listed = self._listed
+        if OLD_SQLALCHEMY in listed.wanted["requirements"]:
+            listed = self._provide(self._written.wanted, self._written, self._what, False)
+        return self._with(providers, listed, False)
+
+    def _with(self, providers: tuple[str, ...], listed: ProjectPackages, is_old: bool) -> ProjectPackages:
         if not providers:
-            return self._listed
-        wanted = self._listed.wanted.copy()
+            return listed
+        wanted = listed.wanted.copy()
         wanted["requirements"] = [*wanted["requirements"], *providers]
-        return self._provide(wanted, self._listed, ", ".join(providers))
+        return self._provide(wanted, listed, ", ".join(providers), is_old)
 
     def defaults(self, given: ProjectPackages) -> Json:
         """For the tasks of a Dag."""
@@ -118,15 +128,17 @@ class Project:
         found = given.installed.by_name.get(name)
         return f"{name}=={found.version}" if found else name
 
-    def _provide(self, wanted: Install, earlier: ProjectPackages, what: str) -> ProjectPackages:
+    def _provide(self, wanted: Install, earlier: ProjectPackages, what: str, is_old: bool) -> ProjectPackages:
         try:
             env = installer.index_variables(_connection(self._index)) if self._index else {}
             # Not the list's own name, which also leads to what was installed for a manifest, or for another list.
             name = f"{local_packages.name_of(wanted, env)}-{IMAGE_PYTHON if self._is_for_our_image else 'any'}"
+            name += "-old" * is_old
 
             def install(folder: Path) -> None:
                 print(f"installing {what}", file=sys.stderr)
-                found = install_working_set(wanted, folder, env, self._is_for_our_image)
+                choose = install_for_old_files if is_old else install_working_set
+                found = choose(wanted, folder, env, self._is_for_our_image)
                 (folder / _FOUND).write_text(json.dumps(asdict(found)))
 
             environment = local_packages.provide(name, install)

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from kubedag.agent import installer, packages
 from kubedag.agent.errors import Problem
+from kubedag.airflow.library import old_sqlalchemy_files
 from kubedag.airflow.load_check import breaker_in
-from kubedag.airflow.old_dependencies import undeclared_needs
+from kubedag.airflow.old_dependencies import sqlalchemy_users, undeclared_needs
 from kubedag.airflow.requirements_file import with_version, without_version
 from kubedag.airflow.unmet import Installed, Unmet
 from kubedag.airflow.wheels import Wheels
 from kubedag.protocol.job import Install
 
 _MAX_CAUSE = 600
+OLD_SQLALCHEMY = f"sqlalchemy=={old_sqlalchemy_files.version()}{installer.FOR_AIRFLOW_2}"
 _UNBUILT = re.compile(r"Failed to (?:download and )?build `([a-z0-9-]+)")
 
 
@@ -23,6 +25,26 @@ class WorkingSet:
     wanted: Install
     unmet: list[Unmet] = field(default_factory=list)
     moved: list[str] = field(default_factory=list)  # the pins that gave way to a version with a wheel
+
+
+def install_for_old_files(wanted: Install, folder: Path, env: dict[str, str], is_for_our_image: bool) -> WorkingSet:
+    """They get SQLAlchemy 1.4, so their packages are chosen to fit it, if that matters and can be done."""
+    is_fitted = OLD_SQLALCHEMY in wanted["requirements"]  # as a list is to which providers were added
+    plain, fitted = wanted.copy(), wanted.copy()
+    plain["requirements"] = [line for line in wanted["requirements"] if line != OLD_SQLALCHEMY]
+    fitted["requirements"] = [*plain["requirements"], OLD_SQLALCHEMY]
+    if not is_fitted:
+        found = install_working_set(plain, folder, env, is_for_our_image)
+        asked = [each for requirements in sqlalchemy_users(folder).values() for each in requirements]
+        fits = all(old_sqlalchemy_files.version() in each.specifier for each in asked)
+        if fits and not any("sqlalchemy" in each.cause for each in found.unmet):
+            return found
+        shutil.rmtree(folder)
+    found = install_working_set(fitted, folder, env, is_for_our_image)
+    if OLD_SQLALCHEMY in found.wanted["requirements"]:
+        return found
+    shutil.rmtree(folder)
+    return install_working_set(plain, folder, env, is_for_our_image)
 
 
 def install_working_set(wanted: Install, folder: Path, env: dict[str, str], is_for_our_image: bool) -> WorkingSet:
@@ -89,7 +111,8 @@ def _series(version: str) -> str:
 def _lacking(folder: Path, wanted: Install, wheels: Wheels | None) -> list[str]:
     """Requirements without which what was installed would fail, here or in the image."""
     lines = [line for line in wanted["requirements"] + wanted["constraints"] if re.match(r"[^;]*(==|~=|<)", line)]
-    found = list(undeclared_needs(folder, set(map(installer.name_in, lines))))
+    held_back = {*map(installer.name_in, lines), *(sqlalchemy_users(folder) if OLD_SQLALCHEMY in lines else ())}
+    found = list(undeclared_needs(folder, held_back))
     if wheels:  # a pin may hold back another package, at a version that has a wheel only for this Python
         installed = installer.distributions([packages.site_of(str(folder))])
         pins = [pin for pin in (folder / installer.LOCK).read_text().splitlines() if "#" not in pin]

@@ -256,6 +256,35 @@ def test_a_file_is_refused_if_a_library_that_it_imports_would_get_another_major_
     assert f"{pin} cannot be kept. If pydantic=={version('pydantic')} will do" in said
 
 
+def publish_dialect(index):
+    index.publish("setuptools", "80.0", files={"pkg_resources/__init__.py": ""})
+    for number, needs, more in (("1.0", "SQLAlchemy<2", "import pkg_resources"), ("2.0", "SQLAlchemy>=2", "")):
+        text = f"{more}\nimport sqlalchemy\nVERSIONS = [{number!r}, sqlalchemy.__version__[0]]"
+        index.publish("dialect", number, requires=[needs], files={"dialect/__init__.py": text})
+
+
+def test_each_file_gets_the_packages_that_fit_its_sqlalchemy(index, env, tmp_path):
+    publish_dialect(index)
+    publish_ssh(index)
+    body = "import dialect; return dialect.VERSIONS"
+    files = {"requirements.txt": "dialect\n", "new.py": dag_file("new", body=body)}
+    files |= {"old.py": dag_file("old", "# kubedag: dialect=2\nimport airflow.providers.ssh.operators.ssh", body)}
+    dags, said = compiled(folder := write(tmp_path / "dags", files), env)
+    assert dags["new"] == ["dialect"] and dags["old"][-1] == "sqlalchemy==1.4.54  # for Airflow 2", said
+    assert [run(folder / name, **env).result("work") for name in ("old.py", "new.py")] == [["1.0", "1"], ["2.0", "2"]]
+
+
+def test_an_old_file_keeps_a_pin_that_needs_sqlalchemy_1_unless_another_needs_2(index, env, tmp_path):
+    publish_dialect(index)
+    index.publish("sqlalchemy", "1.4.54")
+    index.publish("models", "1.0", requires=["sqlalchemy>=2"])
+    files = {"requirements.txt": "dialect==1.0\n", "a.py": dag_file("a", "# kubedag: dialect=2\nimport dialect")}
+    dags, said = compiled(folder := write(tmp_path / "dags", files), env)
+    assert dags == {"a": ["dialect==1.0", "sqlalchemy==1.4.54  # for Airflow 2", "setuptools<81"]}, said
+    dags, said = compiled(write(folder, {"requirements.txt": "dialect==1.0\nmodels==1.0\n"}), env)
+    assert not dags and "dialect==1.0 cannot be installed" in said
+
+
 def publish_compiled(index, name, version, fits_image, **contents):
     file, data = wheel(name, version, **contents)
     python = f"cp{sysconfig.get_python_version().replace('.', '')}"

@@ -23,6 +23,10 @@ def folder() -> Path:
     return cached
 
 
+def version() -> str:
+    return _LIST.read_text().partition("\nsqlalchemy==")[2].split()[0]
+
+
 def beside_airflow() -> Path:
     airflow = importlib.util.find_spec("airflow")
     assert airflow and airflow.origin
