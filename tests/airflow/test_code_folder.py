@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 
+from kubedag.agent.archive import unpack
 from kubedag.airflow import archive
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files
 from kubedag.airflow.import_scan import ImportScan
@@ -44,6 +45,31 @@ def test_the_variables_file_is_not_shipped(tmp_path):
 def test_a_folder_that_git_ignores_as_a_whole_is_still_shipped(tmp_path):
     write(tmp_path, {".git/HEAD": "", ".gitignore": "build/", "build/a.py": ""})
     assert shipped(CodeFolder(tmp_path / "build")) == ["a.py"]
+
+
+def test_only_the_folder_that_was_named_is_spared_from_gitignore(tmp_path):
+    write(tmp_path, {".git/HEAD": "", ".gitignore": "include/\ndags/team/\ncreds.json", "include/gcp.json": ""})
+    write(tmp_path, {"dags/team/flow.py": DAG + "import helper", "dags/team/creds.json": "", "plugins/helper.py": ""})
+    code = code_folder([tmp_path / "dags/team/flow.py"], tmp_path / "dags/team", ImportScan())
+    assert shipped(code) == ["dags/team/flow.py", "plugins/helper.py"]
+
+
+@pytest.mark.parametrize("head", [b"\xef\xbb\xbf", b"# donn\xe9es\r\n", b"logs\\\n", b"!\n", b"a[z-a]\n"])
+def test_an_ignore_file_is_read_as_git_reads_it(tmp_path, head):
+    write(tmp_path, dict.fromkeys(["a.py", "b.py", "c.py"], DAG))
+    (tmp_path / ".gitignore").write_bytes(head + b"b.py")
+    (tmp_path / ".airflowignore").write_bytes(head + b"c.py")
+    assert (shipped(CodeFolder(tmp_path)), dag_files(tmp_path)) == (["a.py", "c.py"], [tmp_path / "a.py"])
+
+
+def test_a_link_to_a_folder_leads_there_in_a_pod_and_its_dag_files_count_once(tmp_path):
+    root = write(tmp_path / "project", {"dags/own/a.py": DAG, "team/b.py": DAG, "team/.env": "", "shared/q.sql": "1"})
+    for name, target in {"team": "../team", "sql": root / "shared", "again": "own", "loop": ".", "z": "team"}.items():
+        (root / "dags" / name).symlink_to(target)
+    assert dag_files(root) == [root / "dags/own/a.py", root / "dags/team/b.py"]
+    unpack(archive.pack(CodeFolder(root)), tmp_path / "pod")
+    assert (tmp_path / "pod/dags/sql/q.sql").read_text() == "1"
+    assert os.listdir(tmp_path / "pod/dags/team") == ["b.py"]
 
 
 def test_the_archive_depends_on_content_alone(tmp_path):

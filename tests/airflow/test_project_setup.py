@@ -149,6 +149,17 @@ def test_a_builds_files_are_not_shipped_with_a_secret_in_them(tmp_path):
     secret |= {"chart/values.yaml": "services: []\nfernetKey: hunter2"}
     plain |= dict.fromkeys(["build-dockerfile.yaml", "etl.env.yaml", "etl.env.json"], "secretKeyRef: {key: token}")
     plain |= {"composer.yaml": "services: [bigquery]", "names.env": "SECRET_NAME=prod/db"}
+    secret |= dict.fromkeys(["Requirements.txt", "Pipfile.lock", "requirements.txt.bak"], address)
+    secret |= {"deps/own.txt": f"a\n-i {address}", "deps/git.in": f"a @ git+{address}", "airflow.cfg.bak": ""}
+    secret |= {"env/prod": "# ours\r\nA=b\r\n\r\nexport DB_PASSWORD=hunter2\r\n", "e.env": "DB_PASSWORD  = hunter2"}
+    secret |= {"d.Dockerfile": "RUN a --password hunter2", "f.env": "DB=postgresql://me:hunter/2@example.com/db"}
+    secret |= {
+        "a/values.yaml": "config:\n  webserver:\n    secret_key: hunter2",
+        "b/values.yaml": "data: {pass: hunter2}",
+    }
+    plain |= {"c/values.yaml": "tolerations: [{key: gpu}]\nsecretName: a", "env/sizes": "ROWS=3", "notes": "TOKEN=a\nb"}
+    plain |= {"uv.lock": "https://example.com:8443/a.git@main", "links.txt": "https://example.com/a?key=3"}
+    (tmp_path / "wide.env").write_text("API_KEY=hunter2", "utf-16")
     shipped = CodeFolder(write(tmp_path, secret | plain)).files()
     assert {str(path.relative_to(tmp_path)) for path in shipped} == plain.keys()
 
@@ -156,9 +167,39 @@ def test_a_builds_files_are_not_shipped_with_a_secret_in_them(tmp_path):
 def test_code_that_names_a_withheld_file_is_told_and_one_that_may_open_it_needs_it(tmp_path):
     files = dict.fromkeys(["prod.env", "old.env", "other.env", "Dockerfile"], "API_KEY=hunter2") | {"table.env": "A=b"}
     write(tmp_path, files | {"a.py": "load('conf/prod.env', 'table.env', 'Dockerfile', 'another.env')  # was old.env"})
-    found = withheld(ImportScan().with_helpers(tmp_path / "a.py", tmp_path), CodeFolder(tmp_path).withheld())
+    found = withheld(ImportScan().with_helpers(tmp_path / "a.py", tmp_path), CodeFolder(tmp_path).withheld, {})
     needs = {Path(text.split()[0]).name: is_needed for text, is_needed in found}
     assert needs == {"prod.env": True, "old.env": False, "Dockerfile": False}
+
+
+@pytest.mark.parametrize(
+    ("code", "needed"),
+    [
+        ("run('source $AIRFLOW_HOME/dags/job.env; echo $A')", "job.env"),
+        ("load(f'{stage}.env')", "job.env"),
+        ("connect(here / 'airflow.db')", "airflow.db"),
+        ("glob(f'{here}/sql/*')", "sql"),
+        ("'Reads job.env, and airflow.db.'\nrun('some sql', f'{self.env}', 'latest')", None),
+    ],
+)
+def test_code_needs_what_is_not_shipped_however_it_spells_the_name(tmp_path, code, needed):
+    dags = write(tmp_path / "dags", {"a.py": code, "job.env": "API_KEY=hunter2", "airflow.db": "", "../sql/a.sql": ""})
+    (dags / "sql").symlink_to("../sql")
+    (dags / "latest").symlink_to("gone")
+    folder = CodeFolder(dags)
+    found = withheld(ImportScan().with_helpers(dags / "a.py", dags), folder.withheld, folder.links(folder.files()))
+    assert [Path(text.split()[0]).name for text, is_needed in found if is_needed] == [needed] * bool(needed)
+
+
+def test_a_user_whose_name_ends_in_file_is_not_taken_for_a_local_path(tmp_path):
+    found, _ = setup(tmp_path, {"etl/requirements.txt": "a @ git+https://profile:hunter2@example.com/a.git"})
+    with pytest.raises(BadFile, match="has a password"):
+        read_lists(found, has_old_dags=False)
+
+
+def test_the_value_of_an_option_is_not_taken_for_a_package(tmp_path):
+    found, _ = setup(tmp_path, {"Dockerfile": f"{FROM}RUN uv pip install --torch-backend cpu --keyring-provider b a"})
+    assert read_lists(found, has_old_dags=False).requirements == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,26 @@ def test_a_volumes_copy_shows_what_is_withheld_so_that_code_which_needs_it_is_to
     (volume / "link.env").symlink_to("../pods.env")
     sync._copy(volume, tmp_path / "copy")
     copy = CodeFolder(tmp_path / "copy")
-    assert (copy.files(), copy.withheld()) == ([copy.root / "a.py"], [copy.root / "prod.env"])
+    assert (copy.files(), copy.withheld) == ([copy.root / "a.py"], [copy.root / "prod.env"])
+
+
+def test_a_manifest_whose_task_needs_a_withheld_file_is_refused(source):
+    tasks = {"inline": "true\nsource prod.env", "script": "python load.py", "free": "true"}
+    files = {f"flows/{name}.json": dag(name, {"id": "a", "bash": text, "env": []}) for name, text in tasks.items()}
+    files |= dict.fromkeys(["flows/prod.env", "flows/env"], "API_KEY=hush") | {"flows/load.py": "read(f'{stage}.env')"}
+    source.repository.commit(files)
+    _, supply = source.sync()
+    assert [each.name for each in supply.resources] == ["free"]
+    assert {each.file: each.message[:23] for each in supply.errors} == dict.fromkeys(
+        ["inline.json", "script.json"], "prod.env is not shipped"
+    )
+
+
+def test_a_volumes_copy_keeps_a_link_to_one_of_its_folders(tmp_path):
+    volume = write(tmp_path / "volume", {"a.py": "", "shared/q.sql": "1"})
+    (volume / "sql").symlink_to(volume / "shared")
+    sync._copy(volume, tmp_path / "copy")
+    assert (tmp_path / "copy/sql/q.sql").resolve() == tmp_path / "copy/shared/q.sql"
 
 
 def test_the_files_with_airflows_own_secrets_are_not_shipped(tmp_path):

@@ -32,8 +32,11 @@ def pack(code: CodeFolder, leave_out: Path | None = None) -> bytes:
             f"{code.root} holds more than {MAX_ARCHIVE_ENTRIES:,} files, of which {count:,} are in {code.root / top}. "
             "List what tasks do not need in .gitignore"
         )
+    # A task that lists their folder after all then fails at a broken link, where it would quietly read less.
+    links = {path: f"{path.name[:50]}.was-too-large-to-ship" for path in missing}
+    links |= code.shipped_links(files)
     if sum(path.stat().st_size for path in files) <= MAX_UNPACKED_BYTES:
-        data = _packed(files, missing, code.root)
+        data = _packed(files, links, code.root)
         if len(data) <= MAX_ARCHIVE_BYTES:
             return data
     largest = max(files + missing, key=lambda path: path.stat().st_size)
@@ -43,7 +46,7 @@ def pack(code: CodeFolder, leave_out: Path | None = None) -> bytes:
     )
 
 
-def _packed(files: list[Path], missing: list[Path], root: Path) -> bytes:
+def _packed(files: list[Path], links: dict[Path, str], root: Path) -> bytes:
     buffer = io.BytesIO()
     compressor = gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=6, mtime=0)
     with compressor, tarfile.open(fileobj=compressor, mode="w") as archive:
@@ -52,10 +55,9 @@ def _packed(files: list[Path], missing: list[Path], root: Path) -> bytes:
             entry.size, entry.mode = status.st_size, 0o755 if status.st_mode & stat.S_IXUSR else 0o644
             with path.open("rb") as file:
                 archive.addfile(entry, file)
-        # A task that lists their folder after all then fails at a broken link, where it would quietly read less.
-        for path in missing:
+        for path, target in links.items():
             entry = tarfile.TarInfo(path.relative_to(root).as_posix())
-            entry.type, entry.linkname = tarfile.SYMTYPE, f"{path.name[:50]}.was-too-large-to-ship"
+            entry.type, entry.linkname = tarfile.SYMTYPE, target
             archive.addfile(entry)
     return buffer.getvalue()
 

@@ -9,8 +9,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from kubedag.airflow.dialect import Dialect, choose_dialect
-from kubedag.airflow.findings import left_behind, links_not_followed, policies, withheld
-from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file, visible_files
+from kubedag.airflow.findings import NOT_SHIPPED, left_behind, links_not_followed, policies, withheld
+from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file
+from kubedag.airflow.ignore_files import visible_files
 from kubedag.airflow.import_scan import DEFINES_DAG, IMPORT_FOLDERS, ImportScan, Source
 from kubedag.airflow.options import DEFAULT_OPTIONS, CompileOptions
 from kubedag.airflow.oversize import Contents
@@ -61,7 +62,6 @@ def compile_paths(
     if not IS_POSIX or spec is None or spec.origin is None:  # a folder named airflow would pass for a package
         raise MissingExtra
     sources, contents = ImportScan(), cache(partial(Contents, variables=options.variables))
-    secret_files = cache(CodeFolder.withheld)
     find_setup = cache(partial(setup_of, exists=options.has_file or is_readable))
     setups: dict[Path, ProjectSetup] = {}
     orders: dict[Path, FileOrder] = {}
@@ -102,14 +102,16 @@ def compile_paths(
     for (report, chosen, is_named), file in zip(reports, orders, strict=True):
         reading, folder = readings[file], contents(report.code)
         if reading.dags or reading.error:
-            shipped = folder.sizes.keys()
-            needs[file] |= reading.opened & shipped
+            shipped, opened = folder.sizes.keys(), set(map(folder.shipped_as, {file, *reading.opened}))
+            needs[file] |= opened & shipped
             if options.for_pods and reading.dags and (refusal := folder.refusal(needs[file])):
                 reading.refusals.append(refusal)
             for dag in reading.dags if options.pod else ():
                 dag.spec["defaults"] = dag.spec.get("defaults", {}) | {"pod": options.pod}
             lacking = [*left_behind(sources.with_helpers(file, report.root), report.root, shipped)]
-            if left := sorted(map(str, reading.opened - shipped - orders.keys())):
+            if folder.shipped_as(file) not in shipped:
+                lacking.append(NOT_SHIPPED)
+            elif left := sorted(map(str, opened - shipped - orders.keys())):
                 lacking.append(
                     f"it reads {some(left)} when it is imported, which tasks in pods would lack. Move that into the "
                     "folder, or its values into Variables or the environment"
@@ -117,7 +119,7 @@ def compile_paths(
             settings = orders[file].settings
             with_scripts = _with_scripts(orders[file], sources, shipped)
             reading.notes += settings.notes
-            for text, is_needed in withheld(with_scripts, secret_files(report.code)):
+            for text, is_needed in withheld(with_scripts, report.code.withheld, folder.links):
                 (lacking if is_needed else reading.notes).append(text)
             (reading.refusals if options.for_pods else reading.notes).extend(lacking + settings.lacking)
             unfollowed = links_not_followed(with_scripts)

@@ -1,16 +1,27 @@
 """What a project's files show, without being run, that tasks in pods would lack."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from kubedag.airflow.folder import visible_files
+from kubedag.airflow.ignore_files import visible_files
 from kubedag.airflow.import_scan import OLD_PATH, Source, dags_folder
 
 NO_DATABASE = (
     "kubedag has no Airflow database to query or change. Use Variables, Connections, XComs, or the queries in "
     "docs/airflow-context.md, such as dag_run.get_task_instances()"
 )
+NOT_SHIPPED = (
+    "tasks in pods would lack this file: it is hidden, Git ignores it, or a link leads to it from outside the "
+    "code folder. Compile a folder that holds the file itself"
+)
+_SECRET = (
+    "may hold Airflow's settings, a key, a password or a token. Put what tasks read in a file of its own, and secrets "
+    "in a Secret"
+)
+_LEADS_OUT = "is a link to something that is not. Compile a folder that holds both, or put a copy in its place"
+_COMPUTED_ENV = re.compile(r"""([*?}]|%s|\$\w+|\+ ['"])\.env\b""")
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _POLICY = re.compile(r"^def ((?:task_|dag_)?policy|task_instance_mutation_hook|pod_mutation_hook)\(", re.MULTILINE)
 # Code that has one of these names may well mean another file.
 _COMMON_NAME = re.compile(r"values\.yaml|requirements\.txt|pyproject\.toml|Dockerfile|(docker-)?compose\.ya?ml")
@@ -44,14 +55,21 @@ def links_not_followed(sources: list[Source]) -> Iterator[str]:
             )
 
 
-def withheld(sources: list[Source], files: list[Path]) -> Iterator[tuple[str, bool]]:
-    """Of those files that the code names, with whether it seems to open them."""
-    for path in files:
-        name = re.compile(rf"""(?<![\w.-]){re.escape(path.name)}(?![\w-])(["']?)""")
-        if quotes := [quote for source in sources if path.name in source.text for quote in name.findall(source.text)]:
-            cause = f"{path} is not shipped, since it may hold Airflow's settings, a key, a password or a token"
-            is_needed = any(quotes) and bool(path.suffix) and not _COMMON_NAME.fullmatch(path.name)
-            yield f"{cause}. Put what tasks read in a file of its own, and secrets in a Secret", is_needed
+def withheld(
+    sources: list[Source], secrets: list[Path], links: Mapping[Path, Path | None]
+) -> Iterator[tuple[str, bool]]:
+    """Of the files and links that are not shipped, those that the code names, with whether it seems to need them."""
+    causes = {path: _LEADS_OUT for path, target in links.items() if not target and path.exists()}
+    causes |= dict.fromkeys(secrets, _SECRET)
+    text = "\n".join(source.text for source in sources) if causes else ""
+    for path, cause in causes.items():
+        # A name with no suffix is also a plain word, so it counts only in a path or alone in a string.
+        form = r"(?<![\w.-]){}(?![\w-])" if path.suffix else r"""(?<=/){0}(?![\w.-])|(?<=["' ]){0}/|(["']){0}\1"""
+        name = re.compile(form.format(re.escape(path.name)))
+        patterns = [name, _COMPUTED_ENV] if path.suffix == ".env" else [name]
+        if (path.name in text or path.suffix == ".env") and any(each.search(text) for each in patterns):
+            is_in_code = any(each.search(_COMMENT.sub("", source.code)) for source in sources for each in patterns)
+            yield f"{path} is not shipped, since it {cause}", is_in_code and not _COMMON_NAME.fullmatch(path.name)
 
 
 def left_behind(sources: list[Source], root: Path, shipped: Collection[Path]) -> Iterator[str]:

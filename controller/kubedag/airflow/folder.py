@@ -5,28 +5,19 @@ import re
 import site
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from kubedag.airflow.ignore_files import is_airflow_ignored, is_git_ignored, visible_files
 from kubedag.airflow.import_scan import OLD_PATH, ImportScan, search_path
 from kubedag.airflow.secret_files import holds_secrets
 from kubedag.airflow.settings_files import dags_above, environment_files
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-    Rules = list[tuple[Path, GitIgnoreSpec]]
-
 # What DAG files may import from, in a project that is laid out for Airflow.
 _PROJECT_FOLDERS = ("dags", "include", "plugins")
 _CODE_SUFFIXES = (".hql", ".j2", ".jinja", ".jinja2", ".md", ".py", ".r", ".scala", ".sh", ".sql")
-# These hold the keys and passwords of an Airflow, and whoever may read ConfigMaps can read shipped code.
-_OF_AIRFLOW = {
-    *("airflow.cfg", "airflow.db", "airflow_settings.yaml", "webserver_config.py"),
-    *("standalone_admin_password.txt", "simple_auth_manager_passwords.json.generated"),
-}
 _LEVELS_UP = 2  # how far above a project, or a folder with no `dags`, its imports are looked for
 _RELATIVE_PATH = re.compile(r"""(?:["' ](?:\./)?(dags)|["'/ ](include))/\w""")
 _FROM_PLUGIN = re.compile(r"airflow\.(operators|hooks|sensors)\.([A-Z]\w+|\w*plugin\w*)")
@@ -38,23 +29,35 @@ class CodeFolder:
     only: tuple[str, ...] = ()  # the subfolders to ship, where the user did not name `root` itself
     imported: tuple[str, ...] = ()  # beside those, the modules and packages of `root` that files import
     left_out: frozenset[Path] = frozenset()  # so that the rest fits
+    named: Path | None = None  # the folder that the user named, if Git ignores it
 
     def files(self) -> list[Path]:
-        named = environment_files(self.root)
-        found = [it for it in self._visible() if it.name not in _OF_AIRFLOW and not holds_secrets(it, it in named)]
+        withheld = set(self.withheld)
+        found = [path for path in self._visible if path not in withheld]
         # A link must not smuggle in what is left out.
         known = set(found)
         found = [path for path in found if not path.is_symlink() or path.resolve() in known]
         return [path for path in found if path not in self.left_out]
 
+    @cached_property
     def withheld(self) -> list[Path]:
         named = environment_files(self.root)
-        return [path for path in self._visible() if holds_secrets(path, path in named)]
+        return [path for path in self._visible if holds_secrets(path, path in named)]
 
+    def links(self, files: Collection[Path]) -> dict[Path, Path | None]:
+        """Those that are not among these files, each with the folder that it leads to, if that holds some of them."""
+        shipped, links = {*files, *self.left_out}, [path for path in self._visible if path.is_symlink()]
+        folders = {parent for path in shipped for parent in path.parents} - {*self.root.parents} if links else set()
+        return {path: path.resolve() if path.resolve() in folders else None for path in links if path not in shipped}
+
+    def shipped_links(self, files: Collection[Path]) -> dict[Path, str]:
+        return {path: os.path.relpath(target, path.parent) for path, target in self.links(files).items() if target}
+
+    @cached_property
     def _visible(self) -> list[Path]:
-        tops = [self.root / name for name in self.only] or [self.root]
-        found = [path for top in tops if top.is_dir() for path in visible_files(top)]
-        return list(dict.fromkeys([*found, *visible_files(self.root, self.imported)])) if self.imported else found
+        tops, named = [self.root / name for name in self.only] or [self.root], self.named or self.root
+        found = [path for top in tops if top.is_dir() for path in visible_files(top, named=named)]
+        return list(dict.fromkeys([*found, *visible_files(self.root, self.imported, named)]))
 
 
 def looks_like_dag_file(path: Path) -> bool:
@@ -66,8 +69,18 @@ def looks_like_dag_file(path: Path) -> bool:
 def dag_files(folder: Path) -> list[Path]:
     """In a project, only `dags` holds DAG files."""
     top = folder / "dags" if (folder / "dags").is_dir() else folder
-    files = [path for path in visible_files(top) if path.is_file() and looks_like_dag_file(path)]
-    return [path for path in files if not _is_airflow_ignored(path, top)]
+    files = [path for path in _through_links(top, [top.resolve()]) if path.is_file() and looks_like_dag_file(path)]
+    return [path for path in files if not is_airflow_ignored(path, top)]
+
+
+def _through_links(folder: Path, seen: list[Path]) -> Iterator[Path]:
+    """Airflow follows links to folders, and lists each folder once."""
+    for path in visible_files(folder):
+        if not path.is_dir():
+            yield path
+        elif not any(path.resolve().is_relative_to(each) or each.is_relative_to(path.resolve()) for each in seen):
+            seen.append(path.resolve())
+            yield from _through_links(path, seen)
 
 
 def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFolder:
@@ -106,7 +119,7 @@ def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFold
         if (below / ".git").exists():
             break
         candidates.append(with_imports(root, tuple(str(folder.relative_to(root)) for folder in own)))
-    return max(candidates, key=reach)
+    return replace(max(candidates, key=reach), named=start if is_git_ignored(start) else None)
 
 
 def _is_only_code(root: Path, name: str) -> bool:
@@ -125,62 +138,3 @@ def _needs_plugins(files: list[Path], code: CodeFolder, sources: ImportScan) -> 
     imports = (name for file in files for name in sources.read(file).imports)
     has_plugins = code.root / "plugins" in search_path(code.root, code.root)
     return has_plugins and any(map(_FROM_PLUGIN.fullmatch, imports))
-
-
-def visible_files(folder: Path, names: Collection[str] | None = None) -> Iterator[Path]:
-    """In a fixed order, the files that are neither hidden nor ignored by Git; with `names`, only below those."""
-    above = list(folder.parents)
-    repository = next((path for path in (folder, *above) if (path / ".git").exists()), None)
-    rules: Rules = []
-    if repository:
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        rules += _rules(repository, config / "git/ignore") + _rules(repository, repository / ".git/info/exclude")
-        for parent in reversed([path for path in above if path.is_relative_to(repository)]):
-            rules += _rules(parent, parent / ".gitignore")
-    # The user named this folder, so it counts even if it is ignored as a whole.
-    return _walk(folder, [rule for rule in rules if not _is_ignored(folder, [rule])], names)
-
-
-def _walk(folder: Path, rules: "Rules", names: Collection[str] | None = None) -> Iterator[Path]:
-    rules = rules + _rules(folder, folder / ".gitignore")
-    for path in sorted(folder.iterdir() if names is None else map(folder.joinpath, names)):
-        if path.name.startswith(".") or path.name in ("__pycache__", "lost+found") or _is_ignored(path, rules):
-            continue
-        if path.is_symlink() or path.is_file():
-            yield path
-        elif path.is_dir() and not (path / "pyvenv.cfg").exists():
-            yield from _walk(path, rules)
-
-
-def _rules(base: Path, file: Path) -> "Rules":
-    from pathspec import GitIgnoreSpec
-
-    return [(base, GitIgnoreSpec.from_lines(file.read_text().splitlines()))] if file.is_file() else []
-
-
-def _is_ignored(path: Path, rules: "Rules") -> bool:
-    slash = "/" if path.is_dir() else ""
-    for base, spec in reversed(rules):
-        if path != base and (verdict := spec.check_file(f"{path.relative_to(base)}{slash}").include) is not None:
-            return verdict
-    return False
-
-
-def _is_airflow_ignored(path: Path, top: Path) -> bool:
-    """A line of .airflowignore is a regular expression in Airflow 2, and a glob in 3. Its stars tell which."""
-    from pathspec import GitIgnoreSpec
-
-    for folder in path.parents[: len(path.relative_to(top).parts)]:
-        if not (file := folder / ".airflowignore").is_file():
-            continue
-        name = str(path.relative_to(folder))
-        lines = [line for text in file.read_text().splitlines() if (line := text.partition("#")[0].strip())]
-        if GitIgnoreSpec.from_lines(lines).match_file(name):
-            return True
-        for line in lines:
-            try:
-                if not re.search(r"(?<![.)\]])\*", line) and re.search(line, name):
-                    return True
-            except re.error:
-                continue  # only a glob
-    return False

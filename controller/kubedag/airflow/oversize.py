@@ -23,8 +23,13 @@ class Contents:
     def __init__(self, code: CodeFolder, variables: Mapping[str, str] | None = None) -> None:
         self._code, self._variables = code, variables or {}
         self.sizes = {path: path.stat().st_size for path in code.files()}
+        self.links = code.links(self.sizes)
         self._packed_size = cache(_packed_size)
         self._is_small = self._fits_unpacked(self.sizes)
+
+    def shipped_as(self, path: Path) -> Path:
+        """A file that is reached through a link to a folder ships under its own path."""
+        return path.resolve() if self.links and any(map(self.links.get, path.parents)) else path
 
     def needed_by(self, sources: list[Source]) -> set[Path]:
         return set() if self._is_small else named_files(sources, self._code.root, self.sizes, self._variables)

@@ -16,6 +16,7 @@ _ACTIVATES = re.compile(r"(/bin/|\b(conda|source) )activate\b")
 _QUOTED_OR_COMMENT = re.compile(r"""("(?:\\[\s\S]|[^"\\])*"|'[^']*'|\\.)|(?<!\S)#.*""")
 _OUTPUT = re.compile(r"\$\([^()]*\)|`[^`]*`")
 _KEPT = {"-r": "-r", "--requirement": "-r", "-c": "-c", "--constraint": "-c"}
+_KEPT |= {"--requirements": "-r", "--constraints": "-c"}  # as uv spells them
 _INDEXES = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--index", "--default-index")
 _WITH_VALUE = (
     *(*_KEPT, *_INDEXES, "-e", "--editable", "--trusted-host", "--timeout", "--default-timeout", "--retries"),
@@ -23,6 +24,8 @@ _WITH_VALUE = (
     *("--progress-bar", "--proxy", "--cert", "--prefix", "--root", "--root-user-action", "--python", "--platform"),
     *("--client-cert", "-C", "--config-settings", "--exists-action", "--global-option", "--install-option", "--log"),
     *("--index-strategy", "--link-mode", "-p", "--prerelease", "--python-version", "--resolution", "--src"),
+    *("--abi", "--allow-insecure-host", "--build-constraint", "--exclude-newer", "--extra", "--group", "--overrides"),
+    *("--implementation", "--keyring-provider", "--python-platform", "--report", "--resume-retries", "--torch-backend"),
 )
 _TOOLS = ("pip", "pip-tools", "pipenv", "poetry", "setuptools", "uv", "wheel")  # these only install the rest
 

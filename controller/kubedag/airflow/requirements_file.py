@@ -22,7 +22,7 @@ _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _INCLUDES = {"-r": False, "--requirement": False, "-c": True, "--constraint": True}  # whether it has constraints
 _PARTS = re.compile(r"([\w.-]+\s*(?:\[[^\]]*\])?)([^;]*?)\s*(;.*?)?(?:\s+--hash.*)?")
 _AIRFLOW_CONSTRAINTS = re.compile(r"apache/airflow/.*?constraints-(\d)?")
-_LOCAL_FILE = re.compile(r"^[./~\\]|^[A-Za-z]:\\|file:|^[^:]*(/|\.(whl|zip|tar\.gz)$)")
+_LOCAL_FILE = re.compile(r"^[./~\\]|^[A-Za-z]:\\|(^|[\s@+])file:|^[^:]*(/|\.(whl|zip|tar\.gz)$)")
 
 
 class BadFile(Exception):

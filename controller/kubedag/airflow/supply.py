@@ -2,8 +2,13 @@
 
 import asyncio
 import base64
+import json
 import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from kubedag.agent.errors import BadCode
@@ -11,7 +16,9 @@ from kubedag.agent.secrets import CONNECTION_PREFIX, env_name
 from kubedag.agent.session import Session
 from kubedag.airflow.archive import TooLarge, pack
 from kubedag.airflow.compiler import CompileError, compile_paths
+from kubedag.airflow.findings import withheld
 from kubedag.airflow.folder import CodeFolder, dag_files
+from kubedag.airflow.import_scan import ImportScan, Source
 from kubedag.airflow.options import CompileOptions
 from kubedag.airflow.source_listing import Listing
 from kubedag.engine.ports.configmap_code import archive_of
@@ -24,6 +31,8 @@ from kubedag.resources.reuse import TaskGroups
 from kubedag.resources.status import SourceError
 from kubedag.resources.supply import MAX_RESOURCES, Supplied, Supply
 from kubedag.resources.values import Json
+
+_Contents = tuple[list[Path], dict[str, list[Path]]]  # a folder's withheld files, and its scripts by their stems
 
 
 def upload_supply(session: Session, folder: Path, variables: dict[str, str], listing: Listing, path: Path) -> str:
@@ -41,6 +50,14 @@ def upload_supply(session: Session, folder: Path, variables: dict[str, str], lis
     return reader.upload(supply.model_dump_json().encode())
 
 
+def _contents_of(folder: Path) -> _Contents:
+    code, scripts = CodeFolder(folder), defaultdict(list)
+    for path in code.files():
+        if path.suffix in (".py", ".sh"):
+            scripts[path.stem].append(path)
+    return code.withheld, scripts
+
+
 @dataclass
 class _Reader:
     session: Session
@@ -49,6 +66,8 @@ class _Reader:
     resources: dict[tuple[str, str], Supplied] = field(default_factory=dict)
     errors: list[SourceError] = field(default_factory=list)
     warnings: list[SourceError] = field(default_factory=list)
+    _scan: ImportScan = field(default_factory=ImportScan)
+    _contents: Callable[[Path], _Contents] = field(default_factory=lambda: cache(_contents_of))
     _archives: dict[CodeFolder, str] = field(default_factory=dict)
 
     def read_manifests(self) -> None:
@@ -71,7 +90,7 @@ class _Reader:
                 self._report(
                     manifest.locate(problem) if not problem.in_group else Finding(manifest.file, None, problem)
                 )
-            if problems:
+            if problems or self._needs_withheld(manifest):
                 continue
             try:
                 self._add(manifest, self._code_of(manifest, named, manifest.file.parent in with_code))
@@ -120,6 +139,21 @@ class _Reader:
         if (body["metadata"].get("namespace") or own) != own:
             return [Problem(("metadata", "namespace"), f"this DagSource supplies only the namespace {own}")]
         return []
+
+    def _needs_withheld(self, manifest: Manifest) -> bool:
+        """Tells of each such file of its own folder that a Dag names, or a script that the Dag names."""
+        if manifest.body["kind"] != "Dag" or manifest.body["spec"].get("code"):
+            return False
+        secrets, scripts = self._contents(folder := manifest.file.parent)
+        if not secrets:
+            return False
+        values = re.sub(r'"\w+": |\\[nt]', " ", json.dumps(manifest.body["spec"], ensure_ascii=False, default=str))
+        named = [path for word in sorted({*re.findall(r"[\w-]+", values)}) for path in scripts.get(word, ())]
+        sources = [source for path in named for source in self._scan.with_helpers(path, folder)]
+        found = list(withheld([Source(manifest.file, values, (), frozenset(), (), ()), *sources], secrets, {}))
+        for message, is_needed in found:
+            self._tell(self.errors if is_needed else self.warnings, manifest.file, message)
+        return any(is_needed for _, is_needed in found)
 
     def _code_of(self, manifest: Manifest, config_maps: dict[str, Json], has_files: bool) -> str | None:
         """As under `kubedag run`: a ConfigMap beside the manifest or, where it names no code, its own folder."""

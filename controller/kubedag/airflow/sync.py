@@ -16,6 +16,7 @@ from kubedag.agent.errors import BadCode
 from kubedag.agent.secrets import read_mount
 from kubedag.agent.session import Session
 from kubedag.airflow.folder import CodeFolder
+from kubedag.airflow.secret_files import is_always_withheld
 from kubedag.protocol import limits
 
 
@@ -43,10 +44,12 @@ def run(session: Session) -> None:
     else:
         _copy(Path(spec["folder"]), copy)  # so that what is compiled is what is shipped, whatever is written meanwhile
         commit, read = None, partial(_read_from_volume, Path(spec["folder"]).resolve())
-    files = [(str(path.relative_to(copy)), _describe(path)) for path in _files(copy)]
+    shipped = _files(code := CodeFolder(copy))
+    files = [(str(path.relative_to(copy)), _describe(path)) for path in shipped]
+    files += [(str(path.relative_to(copy)), (text, False)) for path, text in code.shipped_links(shipped).items()]
     listing = Listing(scratch / "listing", read)
     listing.fetch_for(inner, {Path(name).parent for name, _ in files}, spec.get("requirements", True))
-    withheld = [str(path.relative_to(copy)) for path in CodeFolder(copy).withheld()]
+    withheld = [str(path.relative_to(copy)) for path in code.withheld]
     content = _digest(files, withheld, variables, listing.digests)
     if content == known.get("content"):
         supply = known["supply"]
@@ -58,9 +61,9 @@ def run(session: Session) -> None:
     session.xcom_push(xcom.RETURN_VALUE, receipt)
 
 
-def _files(folder: Path) -> list[Path]:
+def _files(code: CodeFolder) -> list[Path]:
     """Those that are shipped, and those that only decide which are loaded, and how."""
-    files = CodeFolder(folder).files()
+    files, folder = code.files(), code.root
     folders = {folder / parent for path in files for parent in path.relative_to(folder).parents}
     files += sorted(path for each in folders if (path := each / ".airflowignore").is_file())
     if not files:  # more likely a volume that has yet to be filled than a wish to delete every Dag
@@ -75,13 +78,19 @@ def _files(folder: Path) -> list[Path]:
 
 def _copy(folder: Path, target: Path) -> None:
     try:
-        folder = folder.resolve(strict=True)
+        files = _files(code := CodeFolder(folder.resolve(strict=True)))
+        links = code.shipped_links(files)
         # As in a checkout, the withheld files are there, so that code which needs one is refused.
-        for path in _files(folder) + [path for path in CodeFolder(folder).withheld() if not path.is_symlink()]:
-            copy = target / path.relative_to(folder)
+        for path in [*files, *links, *(path for path in code.withheld if not path.is_symlink())]:
+            copy = target / path.relative_to(code.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-            copy.chmod(0o755 if _is_executable(path) else 0o644)
+            if path in links:
+                copy.symlink_to(links[path])
+            elif is_always_withheld(path):
+                copy.touch()  # a database may be large
+            else:
+                shutil.copyfile(path, copy)
+                copy.chmod(0o755 if _is_executable(path) else 0o644)
     except OSError as error:
         raise BadCode(f"The volume cannot be read: {error}") from None
 

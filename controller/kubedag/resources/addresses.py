@@ -6,13 +6,15 @@ from urllib.parse import parse_qsl
 from kubedag.protocol.sensitive import is_sensitive
 
 _LONGEST_USER = 20
+# People leave a slash in a password as it is. A port is no password, though a path with an @ may follow it.
+_LOGIN = re.compile(r"""://([^/\s]*|[\w.-]+:(?!\d+[/"',]|\$)[^\s@"']{1,200})@""")
 _FOR_A_KEYRING = ("__token__", "aws", "oauth2accesstoken", "VssSessionToken")  # users that are the same for all
 
 
 def credentials_in(text: str, user_may_be_token: bool = True) -> list[str]:
     """Of each address in the text: its password, or else a user so long that it is likely a token."""
     found = []
-    for login in re.findall(r"://([^/\s]*)@", text):
+    for login in _LOGIN.findall(text):
         user, _, password = login.partition(":")
         if password or (user_may_be_token and len(user) > _LONGEST_USER):
             found.append(password or user)

@@ -419,3 +419,12 @@ def test_a_large_file_beside_the_dags_stops_only_the_file_that_reads_it(env, tmp
     dags, said = compiled(folder, env)
     assert dags == {"free": None}
     assert "a.py: error: its code names more files" in said and "are left out: dump.csv (1024.0 MiB)" in said
+
+
+def test_a_dag_file_behind_a_link_compiles_if_it_ships_and_is_refused_if_not(env, tmp_path):
+    files = {"team/a.py": dag_file("a", "open(__file__.replace('a.py', 'q.sql'))"), "team/q.sql": ""}
+    root = write(tmp_path / "project", files | {"dags/b.py": dag_file("b")})
+    (root / "dags/team").symlink_to("../team")
+    assert compiled(root, env)[0].keys() == {"a", "b"}
+    dags, said = compiled(root / "dags", env)
+    assert dags.keys() == {"b"} and "tasks in pods would lack this file" in said
