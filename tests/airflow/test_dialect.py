@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from kubedag.airflow.dialect import choose_dialect
 from kubedag.airflow.import_scan import ImportScan
+from kubedag.airflow.project_setup import setup_of
+from kubedag.airflow.requirements_file import airflow_major_of
 
 from .support import write
 
@@ -59,3 +63,21 @@ def test_the_flag_does_not_overrule_what_only_one_version_can_run(tmp_path):
 
 def test_a_factory_in_a_helper_counts(tmp_path):
     assert dialect_of(tmp_path, "import factory", factory="import inner", inner="import airflow.sdk").version == 3
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({"Dockerfile": "FROM apache/airflow:3.0.6"}, 3),
+        ({"Dockerfile": "FROM astrocrpublic.azurecr.io/runtime:3.1-12"}, 3),
+        ({"Dockerfile": "FROM quay.io/astronomer/astro-runtime:3.0.1"}, 2),
+        ({"requirements.txt": "apache-airflow==3.1.0"}, 3),
+        ({"requirements.txt": "apache-airflow==2.10.5"}, 2),
+    ],
+)
+def test_its_project_decides_for_a_file_that_both_versions_run(tmp_path, files, version):
+    major = airflow_major_of(setup_of(write(tmp_path, files), None, Path.is_file))
+    for module in ("operators.bash", "providers.standard.operators.bash", "utils.dates.days_ago"):
+        sources = [ImportScan().read(write(tmp_path, {"a.py": f"import airflow.{module}"}) / "a.py")]
+        assert choose_dialect(sources, None, major).version == (2 if "days_ago" in module else version)
+        assert choose_dialect(sources, 2, major).version == 2

@@ -197,6 +197,12 @@ def test_a_user_whose_name_ends_in_file_is_not_taken_for_a_local_path(tmp_path):
         read_lists(found, has_old_dags=False)
 
 
+def test_a_service_that_starts_only_when_asked_for_adds_no_packages(tmp_path):
+    tests = "airflow-tests: {profiles: [tests], command: pip install pytest}"
+    found, _ = setup(tmp_path, {"compose.yaml": f"services: {{airflow: {{{MOUNT}}}, {tests}}}"})
+    assert not found.lists
+
+
 def test_the_value_of_an_option_is_not_taken_for_a_package(tmp_path):
     found, _ = setup(tmp_path, {"Dockerfile": f"{FROM}RUN uv pip install --torch-backend cpu --keyring-provider b a"})
     assert read_lists(found, has_old_dags=False).requirements == ["a"]

@@ -12,7 +12,8 @@ VERSION = {"source": "import leaf\ndef main(): return leaf.VERSION"}
 # Without the image's own environment on PATH, its Python has no kubedag and no uv.
 PLAIN_PYTHON = {"image": AIRFLOW_IMAGE, "env": [{"name": "PATH", "value": "/usr/local/bin:/usr/bin:/bin"}]}
 AIRFLOW_FILE = """
-import leaf
+# kubedag: dialect=2
+import leaf, orm
 from airflow.sdk import DAG, task
 
 with DAG("from_git"):
@@ -22,7 +23,7 @@ with DAG("from_git"):
 
     @task
     def second(version):
-        return [version, leaf.VERSION]
+        return [version, orm.VERSION]
 
     second(first())
 """
@@ -56,9 +57,11 @@ def test_each_kind_of_pod_gets_its_packages_and_a_later_run_needs_no_index(kube,
 
 def test_a_dagsource_takes_its_requirements_txt(kube, namespace, cli, tmp_path):
     user, repository = Tenant(kube, namespace), Repository(tmp_path / "repository")
-    repository.commit({"dags/flow.py": AIRFLOW_FILE, "requirements.txt": "apache-airflow==2.7.1\nleaf<2\n"})
+    repository.commit({"dags/flow.py": AIRFLOW_FILE, "requirements.txt": "apache-airflow==2.7.1\nleaf<2\norm\n"})
     with index_running(HOST_IP) as index, repository.served(HOST_IP, free_port()) as url:
+        index.publish("orm", "1.4", requires=["sqlalchemy<2"])
+        index.publish("orm", "2.0", requires=["sqlalchemy>=2"])
         source = manifest("DagSource", "team", git={"url": url}, packageIndex="wheels", interval="1h")
         user.apply(connections(wheels=index.connection), source)
         user.condition("Dag", "from-git", "Ready")
-        assert results(cli.json("trigger", "from-git", "--wait")) == {"first": "1.0", "second": ["1.0", "1.0"]}
+        assert results(cli.json("trigger", "from-git", "--wait")) == {"first": "1.0", "second": ["1.0", "1.4"]}

@@ -91,6 +91,8 @@ def install(
     beside = [line.removesuffix(FOR_AIRFLOW_2) for line in wanted["requirements"] if line.endswith(FOR_AIRFLOW_2)]
     _add_stand_ins(image, site, {name_in(pin): pin.partition("==")[2] for pin in beside if wanted["airflow"]})
     requirements = [*wanted["requirements"], *(_airflow(image, wanted["requirements"]) if wanted["airflow"] else ())]
+    # Of two packages that conflict, uv keeps the first one new. A provider that is years old would not even load.
+    requirements.sort(key=lambda line: not name_in(line).startswith(PROVIDERS))
     _run_uv(environment, requirements, [*wanted["constraints"], lock], env, say)
     for marker in list(site.glob(f"*/{_STAND_IN}")):
         shutil.rmtree(marker.parent)

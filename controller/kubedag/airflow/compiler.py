@@ -13,6 +13,7 @@ from kubedag.airflow.findings import NOT_SHIPPED, left_behind, links_not_followe
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file
 from kubedag.airflow.ignore_files import visible_files
 from kubedag.airflow.import_scan import DEFINES_DAG, IMPORT_FOLDERS, ImportScan, Source
+from kubedag.airflow.mounts import named_folders, variable_for
 from kubedag.airflow.options import DEFAULT_OPTIONS, CompileOptions
 from kubedag.airflow.oversize import Contents
 from kubedag.airflow.project_packages import Project, ProjectPackages
@@ -20,7 +21,7 @@ from kubedag.airflow.project_setup import ProjectSetup, is_readable, setup_of
 from kubedag.airflow.providers import providers_of
 from kubedag.airflow.reader_process import CompileError, Readers
 from kubedag.airflow.readings import DagReading, Reading, resource_name, some
-from kubedag.airflow.requirements_file import BadFile
+from kubedag.airflow.requirements_file import BadFile, airflow_major_of
 from kubedag.airflow.settings_files import dags_above, project_folders
 from kubedag.airflow.translate.order import FileOrder, Order
 from kubedag.portability import IS_POSIX, NEEDS_POSIX
@@ -63,7 +64,9 @@ def compile_paths(
         raise MissingExtra
     sources, contents = ImportScan(), cache(partial(Contents, variables=options.variables))
     find_setup = cache(partial(setup_of, exists=options.has_file or is_readable))
+    find_major = cache(airflow_major_of)
     setups: dict[Path, ProjectSetup] = {}
+    named: dict[Path, dict[str, Path]] = {}
     orders: dict[Path, FileOrder] = {}
     reports: list[tuple[FileReport, Dialect, bool]] = []
     for given in paths:
@@ -72,15 +75,18 @@ def compile_paths(
         start = path if path.is_dir() else path.parent
         for file in files:
             setups[file], sources.import_folders[file] = _setup(start, file, options, find_setup)
-        code = code_folder(files, start, sources)
+            named[file] = _named_folders(start, file, setups[file], options, sources)
+        code = code_folder(files, start, sources, {folder for file in files for folder in named[file].values()})
         for file in files:
             if file not in orders:
                 texts = sources.with_helpers(file, code.root)
-                chosen = choose_dialect(texts, options.dialect)
+                chosen = choose_dialect(texts, options.dialect, find_major(setups[file]))
                 other = options.settings_folder
                 projects = project_folders(other or code.root, other / file.relative_to(path) if other else file)
                 orders[file] = FileOrder.of(texts, code.root, chosen.version, projects)
                 orders[file].settings.env |= _import_variable(sources.import_folders[file], code.root)
+                held = {place: folder for place, folder in named[file].items() if code.holds(folder)}
+                orders[file].settings.env |= variable_for(held, code.root)
                 report = FileReport(given / file.relative_to(path), code)
                 reports.append((report, chosen, file == path))
     needs: dict[Path, set[Path]] = {}
@@ -108,13 +114,13 @@ def compile_paths(
                 reading.refusals.append(refusal)
             for dag in reading.dags if options.pod else ():
                 dag.spec["defaults"] = dag.spec.get("defaults", {}) | {"pod": options.pod}
-            lacking = [*left_behind(sources.with_helpers(file, report.root), report.root, shipped)]
+            lacking = [*left_behind(named[file], report.code)]
             if folder.shipped_as(file) not in shipped:
                 lacking.append(NOT_SHIPPED)
             elif left := sorted(map(str, opened - shipped - orders.keys())):
                 lacking.append(
-                    f"it reads {some(left)} when it is imported, which tasks in pods would lack. Move that into the "
-                    "folder, or its values into Variables or the environment"
+                    f"it reads {some(left)} when it is imported, which tasks in pods would lack. Move its values "
+                    "into Variables or the environment or, unless it is hidden or secret, the file into the folder"
                 )
             settings = orders[file].settings
             with_scripts = _with_scripts(orders[file], sources, shipped)
@@ -145,6 +151,18 @@ def _setup(
     if options.settings_folder:
         folders = [start / folder.relative_to(other) for folder in folders if folder.is_relative_to(other)]
     return setup, list(filter(os.path.isdir, folders))
+
+
+def _named_folders(
+    start: Path, file: Path, setup: ProjectSetup, options: CompileOptions, scan: ImportScan
+) -> dict[str, Path]:
+    """Those with files. A DagSource can see none outside its own folder."""
+    other = options.settings_folder or start
+    mounts = {place: Path(os.path.normpath(start / os.path.relpath(it, other))) for place, it in setup.mounts}
+    dags = dags_above(file) or start
+    found = named_folders(scan.with_helpers(file, min(dags.parent, start)), mounts, dags)
+    is_seen = {it: not options.settings_folder or it.is_relative_to(start) for it in found.values()}
+    return {place: it for place, it in found.items() if is_seen[it] and any(visible_files(it, named=start))}
 
 
 def _import_variable(folders: list[Path], root: Path) -> dict[str, str]:

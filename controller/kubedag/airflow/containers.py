@@ -23,6 +23,8 @@ _HOMES = (_HOME, "/usr/local/airflow")
 _ON_AIRFLOWS_PATH = ("config", "dags", "plugins")
 _SUBFOLDERS = ("", "docker", "airflow", "docker/airflow")
 _DOCKERFILES = ("Dockerfile", "dockerfile", "Dockerfile.airflow", "airflow.Dockerfile")
+# Astro's tags begin with Airflow's version only from Airflow 3 on, and then have a hyphen after it.
+_TAG = re.compile(r"airflow:(?:slim-)?([123])\.|runtime:(3)\.\d+-|astro-runtime:\d+\.\d+\.")
 _SETS_INDEX = re.compile(
     r"""^[^#\n]*(\b(PIP|UV)_(\w+_)?(INDEX(_URL)?|FIND_LINKS)[=: ](?!""|'')|\bpip\.conf\b|\bconfig .*index-url)""",
     re.MULTILINE,
@@ -43,8 +45,8 @@ class Containers:
 
     @property
     def airflow_major(self) -> int | None:
-        tags = (re.search(r"airflow:(?:slim-)?([123])\.", image) for image in self.images)
-        return next((int(tag[1]) for tag in tags if tag), None)
+        tags = (_TAG.search(image) for image in self.images)
+        return next((int(tag[1] or tag[2] or 2) for tag in tags if tag), None)
 
     def origins(self, path: str) -> Iterator[Path]:
         """The project's files that a path in a container may stand for, the likeliest first."""
@@ -130,6 +132,7 @@ def _add_compose(found: Containers, files: list[Path], project: Path, exists: Ex
     file = files[0]
     known = variables_in(file.with_name(".env"))
     ours = [each for name, each in services.items() if _is_airflows(name, mapping_of(each))]
+    ours = [each for each in ours if not each.get("profiles")] or ours  # the others start only when asked for
     mounts = {
         posixpath.normpath(target): _joined(file.parent, source)
         for each in ours

@@ -26,6 +26,7 @@ _NEEDS_SQLALCHEMY_2 = re.compile(
     r"|^(?:from|import) (sqlmodel)\b",
     re.MULTILINE,
 )
+_BY_PROJECT = "its project's image or requirements name that version"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Dialect:
         return f"read as Airflow {'1.10' if self.version == 1 else self.version}: {self.why}"
 
 
-def choose_dialect(sources: list[Source], flag: int | None) -> Dialect:
+def choose_dialect(sources: list[Source], flag: int | None, of_project: int | None = None) -> Dialect:
     """`sources` are the file, then its helpers. The flag decides for files that more than one version could run."""
     own = sources[:1]
     if comment := _COMMENT.search(own[0].text):
@@ -56,11 +57,15 @@ def choose_dialect(sources: list[Source], flag: int | None) -> Dialect:
             break
     if flag:
         return Dialect(flag, "--dialect says so")
+    if of_project == 3:
+        return Dialect(3, _BY_PROJECT)
     if old:
         return Dialect(2, f"it uses both {old} and {new}", is_guess=True)
     for source in sources:
         if "sql" in source.text and (found := _NEEDS_SQLALCHEMY_2.search(source.code)):
             return Dialect(3, f"it imports {found[found.lastindex or 0]}, which needs SQLAlchemy 2")
+    if of_project == 2:
+        return Dialect(2, _BY_PROJECT)
     for scope in (own, sources):
         for version, modules in ((3, _USUAL_IN_3), (2, _DEPRECATED_IN_3)):
             if module := _imported(scope, modules):

@@ -1,11 +1,11 @@
 """What a project's files show, without being run, that tasks in pods would lack."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kubedag.airflow.ignore_files import visible_files
-from kubedag.airflow.import_scan import OLD_PATH, Source, dags_folder
+from kubedag.airflow.folder import CodeFolder
+from kubedag.airflow.import_scan import Source, dags_folder
 
 NO_DATABASE = (
     "kubedag has no Airflow database to query or change. Use Variables, Connections, XComs, or the queries in "
@@ -72,12 +72,8 @@ def withheld(
             yield f"{path} is not shipped, since it {cause}", is_in_code and not _COMMON_NAME.fullmatch(path.name)
 
 
-def left_behind(sources: list[Source], root: Path, shipped: Collection[Path]) -> Iterator[str]:
-    dags = dags_folder(root, sources[0].path)
-    paths = {match[1].partition("/")[0]: match[0] for source in sources for match in OLD_PATH.finditer(source.text)}
-    for name, path in paths.items():
-        folder = dags.parent / name
-        if name in ("dags", "logs") or not folder.is_dir() or any(each.is_relative_to(folder) for each in shipped):
-            continue
-        if any(visible_files(folder)):
+def left_behind(named: Mapping[str, Path], code: CodeFolder) -> Iterator[str]:
+    for place, folder in named.items():
+        if not code.holds(folder):
+            path = place if place.startswith("/") else f"{place} in Airflow's home"
             yield f"{path} would lack the files of {folder} in a pod. To ship them, compile the folder that holds it"

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from kubedag.airflow.ignore_files import is_airflow_ignored, is_git_ignored, visible_files
 from kubedag.airflow.import_scan import OLD_PATH, ImportScan, search_path
-from kubedag.airflow.secret_files import holds_secrets
+from kubedag.airflow.secret_files import holds_secrets, sets_password
 from kubedag.airflow.settings_files import dags_above, environment_files
 
 # What DAG files may import from, in a project that is laid out for Airflow.
 _PROJECT_FOLDERS = ("dags", "include", "plugins")
 _CODE_SUFFIXES = (".hql", ".j2", ".jinja", ".jinja2", ".md", ".py", ".r", ".scala", ".sh", ".sql")
+_OF_DBT = ("dbt_packages", "logs", "seeds", "target")
 _LEVELS_UP = 2  # how far above a project, or a folder with no `dags`, its imports are looked for
 _RELATIVE_PATH = re.compile(r"""(?:["' ](?:\./)?(dags)|["'/ ](include))/\w""")
 _FROM_PLUGIN = re.compile(r"airflow\.(operators|hooks|sensors)\.([A-Z]\w+|\w*plugin\w*)")
@@ -43,6 +44,9 @@ class CodeFolder:
     def withheld(self) -> list[Path]:
         named = environment_files(self.root)
         return [path for path in self._visible if holds_secrets(path, path in named)]
+
+    def holds(self, folder: Path) -> bool:
+        return any(map(folder.is_relative_to, [self.root / name for name in self.only + self.imported] or [self.root]))
 
     def links(self, files: Collection[Path]) -> dict[Path, Path | None]:
         """Those that are not among these files, each with the folder that it leads to, if that holds some of them."""
@@ -83,15 +87,14 @@ def _through_links(folder: Path, seen: list[Path]) -> Iterator[Path]:
             yield from _through_links(path, seen)
 
 
-def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFolder:
-    """`start`, or a wider folder if that holds more of what the files import."""
+def code_folder(files: list[Path], start: Path, sources: ImportScan, needed: Collection[Path] = ()) -> CodeFolder:
+    """`start`, or a wider folder if that holds more of what the files import, and of the `needed` folders."""
 
     def helpers(root: Path) -> set[Path]:
         return {source.path for file in files for source in sources.with_helpers(file, root)}
 
     def reach(code: CodeFolder) -> int:
-        shipped = [code.root / name for name in code.only + code.imported] or [code.root]
-        count = sum(any(map(path.is_relative_to, shipped)) for path in helpers(code.root))
+        count = sum(map(code.holds, [*helpers(code.root), *needed]))
         return count + _needs_plugins(files, code, sources) + sum(holds(code, *each) for each in named)
 
     def holds(code: CodeFolder, name: str, is_relative: bool) -> bool:
@@ -111,21 +114,32 @@ def code_folder(files: list[Path], start: Path, sources: ImportScan) -> CodeFold
     candidates, inner, own = [CodeFolder(start)], start, [start]
     project: tuple[str, ...] = _PROJECT_FOLDERS
     if dags := dags_above(start):
-        others = {name for name, _ in named} - {*project}
-        project += tuple(sorted(name for name in others if _is_only_code(dags.parent, name)))
+        others = {name for name, _ in named} | {folder.name for folder in needed if folder.parent == dags.parent}
+        project += tuple(sorted(name for name in others - {*project} if _is_only_code(dags.parent, name)))
         candidates += [CodeFolder(dags), with_imports(dags.parent, project)]
         inner, own = dags.parent, [dags.parent / name for name in project]
     for below, root in zip((inner, *inner.parents), inner.parents[:_LEVELS_UP], strict=False):
         if (below / ".git").exists():
             break
-        candidates.append(with_imports(root, tuple(str(folder.relative_to(root)) for folder in own)))
+        only = [str(folder.relative_to(root)) for folder in own]
+        more = sorted(str(it.relative_to(root)) for it in needed if root in it.parents and it not in own)
+        candidates.append(with_imports(root, (*only, *(name for name in more if _is_only_code(root, name)))))
     return replace(max(candidates, key=reach), named=start if is_git_ignored(start) else None)
 
 
 def _is_only_code(root: Path, name: str) -> bool:
     """Any other folder may hold keys or data, which go into a ConfigMap only if the user names it."""
     files = list(visible_files(root, [name])) if (root / name).is_dir() else []
-    return bool(files) and all(path.suffix.lower() in _CODE_SUFFIXES for path in files)
+    projects = {path.parent for path in files if path.name == "dbt_project.yml"}
+    return bool(files) and all(path.suffix.lower() in _CODE_SUFFIXES or _is_dbts(path, projects) for path in files)
+
+
+def _is_dbts(path: Path, projects: set[Path]) -> bool:
+    if not any(each in path.parents or each.parent == path.parent for each in projects):
+        return False
+    if path.suffix in (".yml", ".yaml"):
+        return not sets_password(path)
+    return any(parent.parent in projects and parent.name in _OF_DBT for parent in path.parents)
 
 
 def _is_installed(name: str) -> bool:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+PATH_START, PATH_REST = r"(?<![\w:/.}~$)-])", r"(?:/[^\s'\"`;|&<>(){}$*,:\\]*)?"
+OLD_HOME = r"/(?:(?:opt|opt/bitnami|usr/local|root|home|home/[\w.-]+)/)?airflow(?:/gcs)?"
 # A path in the home of an Airflow server, such as /opt/airflow/dags/a.sql. The group is the part inside that home.
-OLD_PATH = re.compile(
-    r"(?<![\w:/.}~$)-])/(?:(?:opt|opt/bitnami|usr/local|root|home|home/[\w.-]+)/)?airflow(?:/gcs)?/(?!airflow\b|gcs\b)"
-    r"([\w-]+(?:/[^\s'\"`;|&<>(){}$*,:\\]*)?)"
-)
+OLD_PATH = re.compile(rf"{PATH_START}{OLD_HOME}/(?!airflow\b|gcs\b)([\w-]+{PATH_REST})")
+OLD_PROGRAM = re.compile(rf"{PATH_START}/home/(?:airflow|astro)/\.local/bin/([\w.-]+)")
 # Tasks find the project's own PYTHONPATH in this variable, with paths from the code folder.
 IMPORT_FOLDERS = "KUBEDAG_IMPORT_FOLDERS"
 DEFINES_DAG = re.compile(rb"\bDAG\(|@dag\b")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubedag.airflow.containers import Containers, Exists, containers_of
+from kubedag.airflow.mounts import place_of
 from kubedag.airflow.pip_commands import names_an_index, pip_installs, requirement_lines
 from kubedag.airflow.settings_files import dags_above
 
@@ -19,6 +20,7 @@ _WITH_INDEX = (
     f"public one. Move them to {_FILE}, and name that index there or with --package-index"
 )
 _WITH_TOKEN = f"an address is left out, since it may hold a token. List it in {_FILE}, with ${{NAME}} for any token"
+_PLAIN = re.compile(r"(/[\w.-]+)+")
 _MAY_HOLD_TOKEN = re.compile(r"://([^/]*@|.*[?$])")
 
 
@@ -36,6 +38,7 @@ class ProjectSetup:
     airflow_major: int | None = None  # of its image
     notes: tuple[str, ...] = ()
     index_file: Path | None = None  # which has the first list installed from an index that the list may not name
+    mounts: tuple[tuple[str, Path], ...] = ()  # what is mounted or copied into its containers, by its place there
     exists: Exists = field(default=os.path.isfile, compare=False)  # for the files that the lists include
 
 
@@ -58,7 +61,8 @@ def setup_of(given: Path, dags: Path | None, exists: Exists) -> ProjectSetup:
         above = (folder / name for folder in folders[1:] for name in (_FILE, _OWN_FOLDER))
         lists[:0] = [PackageList(file)] if (file := next(filter(exists, above), None)) else []
     imports, major = tuple(containers.import_folders(project)), containers.airflow_major
-    return ProjectSetup(tuple(lists), imports, major, tuple(dict.fromkeys(notes)), index_file, exists)
+    mounts = tuple((place_of(path), origin) for path, origin in containers.places.items() if _PLAIN.fullmatch(path))
+    return ProjectSetup(tuple(lists), imports, major, tuple(dict.fromkeys(notes)), index_file, mounts, exists)
 
 
 def places_of_setup(given: Path) -> list[Path]:

@@ -69,13 +69,22 @@ def read_lists(setup: ProjectSetup, has_old_dags: bool, has_index: bool = False)
         if len(lines) > MAX_REQUIREMENTS:
             raise BadFile(f"{file}: it lists over {MAX_REQUIREMENTS:,} packages")
     freed = set(map(name_in, found.freed))
-    found.is_for_another = is_old or any(name in AIRFLOW_ITSELF for name in freed)
+    found.is_for_another = is_old or bool(setup.airflow_major) or any(name in AIRFLOW_ITSELF for name in freed)
     if freed:
         version = metadata.version("apache-airflow")
         names = some(sorted(freed))
         note = f"tasks run on Airflow {version}, so the versions that it gives for {names} do not apply"
         found.notes.append(f"{found.file_of(min(freed))}: {note}")
     return found
+
+
+def airflow_major_of(setup: ProjectSetup) -> int | None:
+    """Of the Airflow that its lists or its image name. A fault is left for `read_lists`."""
+    found = ProjectRequirements(Path())
+    with suppress(BadFile):
+        for listed in setup.lists:
+            _add(found, listed, setup.exists)
+    return found.airflow_major or setup.airflow_major
 
 
 def _add(found: ProjectRequirements, listed: PackageList, exists: Exists) -> None:

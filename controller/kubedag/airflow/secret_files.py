@@ -54,12 +54,18 @@ def holds_secrets(path: Path, is_environment: bool = False) -> bool:
         return _sets_secret(text)
     if may_be_a_servers and (_OF_A_SERVER.search(text) or may_hold_token(text)):
         return True
-    if may_be_a_servers and is_yaml and any(map(_PLAINLY_SECRET.search, _secret_names(text))):
+    if may_be_a_servers and is_yaml and sets_password(path):
         return True
     # A service's command can take a password in any form, and no task can start services.
     is_compose = re.search(r"^services:", text, re.MULTILINE)
     has_images = re.search(r"\s(image|build):", text)
     return bool(is_compose and (re.search("compose(?!r)", name) or (has_images and _sets_secret(text))))
+
+
+def sets_password(path: Path) -> bool:
+    """Or a key or a token, by a name that can mean nothing else. A template only says where one is."""
+    text = re.sub(r"""["']?\{\{.*""", "", _text_of(path)) if path.is_file() else ""
+    return any(map(_PLAINLY_SECRET.search, _secret_names(text))) or "PRIVATE KEY" in text or may_hold_token(text)
 
 
 def _name_of(path: Path) -> str:

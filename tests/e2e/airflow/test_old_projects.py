@@ -2,6 +2,7 @@
 
 from tests.airflow.support import write
 
+from ..support.tools import kubedag
 from .support import run
 
 PLUGIN = """
@@ -84,3 +85,48 @@ def test_an_old_path_that_only_a_script_template_names_is_found(tmp_path):
     """
     write(tmp_path / "dags", {"d.py": dag, "a.sh": "cat /opt/airflow/dags/word", "word": "found"})
     assert run(tmp_path / "dags/d.py").result("a") == "found"
+
+
+MOUNTED = """
+import os
+from airflow import DAG
+from airflow.operators.bash import BashOperator
+from airflow.operators.python import PythonOperator
+
+HOME = os.getenv("AIRFLOW_HOME", "/opt/airflow")
+
+with DAG("mounted", schedule_interval=None):
+    BashOperator(task_id="literal", bash_command="cd /opt/airflow/dbt && cat models/a.sql")
+    BashOperator(task_id="computed", bash_command=f"cat {HOME}/dbt/models/a.sql")
+    BashOperator(task_id="shell", bash_command="cat $AIRFLOW_HOME/sql/b.sql")
+    BashOperator(task_id="cwd", bash_command="cat c.sql", cwd="/srv/project/jobs")
+    BashOperator(task_id="program", bash_command="/home/airflow/.local/bin/echo found")
+    PythonOperator(task_id="python", python_callable=lambda: os.listdir(os.path.join(HOME, "dbt", "models")))
+"""
+MOUNTED_PROJECT = {
+    "compose.yaml": "services: {airflow: {volumes: "
+    "[./etl/dags:/opt/airflow/dags, ./dbt:/opt/airflow/dbt, .:/srv/project]}}",
+    "etl/dags/mounted.py": MOUNTED,
+    "etl/sql/b.sql": "b",
+    "dbt/dbt_project.yml": "name: shop",
+    "dbt/models/a.sql": "a",
+    "jobs/c.sql": "c",
+}
+MOUNTED_RESULTS = {"literal": "a", "computed": "a", "shell": "b", "cwd": "c", "program": "found", "python": ["a.sql"]}
+
+
+def test_folders_are_found_where_the_projects_containers_had_them(tmp_path):
+    ran = run(write(tmp_path, MOUNTED_PROJECT) / "etl/dags/mounted.py")
+    assert {name: ran.result(name) for name in ran.tasks} == MOUNTED_RESULTS
+
+
+def test_a_file_is_refused_if_it_needs_a_folder_or_a_server_that_its_pods_would_lack(tmp_path):
+    head = "from airflow import DAG\nfrom airflow.operators.bash import BashOperator as B\nwith DAG('a'):\n"
+    commands = {"in_docker": "cd /tmp && docker exec dbt dbt run", "in_airflow": "airflow dags trigger b"}
+    files = {f"etl/dags/{name}.py": f"{head} B(task_id='a', bash_command={it!r})" for name, it in commands.items()}
+    files["etl/dags/in_airflow.py"] = files["etl/dags/in_airflow.py"].replace("DAG('a')", "DAG('b')")
+    write(tmp_path, MOUNTED_PROJECT | files | {"dbt/key.json": "{}"})
+    done = kubedag("compile", tmp_path / "etl/dags", check=False)
+    assert "kind: Dag" not in done.stdout
+    for text in (f"would lack the files of {tmp_path / 'dbt'}", "runs `docker`", "runs `airflow`"):
+        assert text in done.stderr

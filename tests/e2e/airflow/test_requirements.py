@@ -239,6 +239,8 @@ def test_a_pin_of_what_another_airflow_depended_on_goes_with_that_airflow(index,
     assert compiled(folder, env)[0] == {"a": ["pydantic"]}
     write(folder, {"requirements.txt": "pydantic==2.0\n"})
     assert compiled(folder, env)[0] == {}
+    write(folder, {"Dockerfile": "FROM apache/airflow:3.0.1"})
+    assert compiled(folder, env)[0] == {"a": ["pydantic"]}
 
 
 @pytest.mark.parametrize("airflow", ["2.7.1", "3.0.1"])
@@ -254,6 +256,16 @@ def test_a_file_is_refused_if_a_library_that_it_imports_would_get_another_major_
     dags, said = compiled(write(tmp_path / "dags", files), env)
     assert dags.keys() == {"b"}
     assert f"{pin} cannot be kept. If pydantic=={version('pydantic')} will do" in said
+
+
+def test_a_provider_is_not_held_back_for_a_library_that_is_listed_before_it(index, tmp_path):
+    index.publish("apache-airflow-providers-garden", "3.0", requires=["leaf<2"])
+    wanted = {"requirements": ["leaf", "apache-airflow-providers-garden"], "constraints": [], "airflow": True}
+    installer.install(wanted, tmp_path / "new", {"UV_DEFAULT_INDEX": index.url})
+    assert (tmp_path / "new" / installer.LOCK).read_text().split() == [
+        "apache-airflow-providers-garden==3.0",
+        "leaf==1.0",
+    ]
 
 
 def publish_dialect(index):

@@ -14,6 +14,7 @@ from kubedag.airflow.import_scan import IMPORT_FOLDERS, search_path
 from kubedag.airflow.library import legacy, old_libraries, old_objects
 from kubedag.airflow.library.current import current
 from kubedag.airflow.library.imports import when_imported
+from kubedag.airflow.mounts import MOUNTS
 
 
 def use_dialect(dialect: int) -> None:
@@ -26,7 +27,7 @@ def use_dialect(dialect: int) -> None:
 def load_dags(file: Path, root: Path, dialect: int, has_old_paths: bool) -> list[Any]:
     use_dialect(dialect)
     current.file, current.root = str(file), str(root)
-    if has_old_paths:
+    if has_old_paths or MOUNTS in os.environ:
         from kubedag.airflow.library.old_paths import redirect_old_paths
 
         redirect_old_paths(root, file)

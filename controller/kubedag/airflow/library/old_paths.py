@@ -8,6 +8,8 @@ import builtins
 import functools
 import io
 import os
+import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,17 +17,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kubedag.airflow.import_scan import OLD_PATH, dags_folder
+from kubedag.airflow.import_scan import OLD_PATH, OLD_PROGRAM, PATH_REST, PATH_START, dags_folder
+from kubedag.airflow.mounts import given_mounts, mounted_at
 
 _stat = os.stat
 
 
 def redirect_old_paths(root: Path, file: Path) -> None:
     dags, airflow_home = dags_folder(root, file), os.environ["AIRFLOW_HOME"]
+    mounts = given_mounts()
+    starts = "|".join(map(re.escape, [airflow_home, *(place for place in mounts if place.startswith("/"))]))
+    in_mount = re.compile(rf"(\$AIRFLOW_HOME|\$\{{AIRFLOW_HOME\}}|{PATH_START}(?:{starts}))(?![\w.-])({PATH_REST})")
 
     def target(old: str, inner: str) -> str:
         top, _, rest = inner.partition("/")
-        if top == "dags":
+        if mounted := mounted_at(old, mounts):
+            places, rest = [(root, mounted)], mounted
+        elif top == "dags":
             # git-sync put the repository at dags/repo.
             synced = rest.removeprefix("repo/")
             places = [(dags, rest), (dags, synced.removeprefix("dags/")), (root, synced)]
@@ -45,14 +53,22 @@ def redirect_old_paths(root: Path, file: Path) -> None:
             return path
         if match := OLD_PATH.match(text):
             return target(text, text[match.start(1) :])
-        if text.startswith(f"{airflow_home}/dags/repo/"):
+        if text.startswith(f"{airflow_home}/dags/repo/") or mounted_at(text, mounts):
             return target(text, text.removeprefix(f"{airflow_home}/"))
         # Airflow ran in the folder above `dags`, and tasks start in the code folder, which may be that one itself.
         inner = text.removeprefix(f"{root}/").removeprefix("./")
         return target(text, inner) if dags == root and inner.partition("/")[0] == "dags" else path
 
     def in_command(word: Any) -> Any:
-        return OLD_PATH.sub(lambda match: target(match[0], match[1]), word) if isinstance(word, str) else moved(word)
+        if not isinstance(word, str):
+            return moved(word)
+        word = OLD_PROGRAM.sub(lambda it: it[0] if _exists(it[0]) else shutil.which(it[1]) or it[0], word)
+        word = in_mount.sub(from_mount, word) if mounts else word
+        return OLD_PATH.sub(lambda match: target(match[0], match[1]), word)
+
+    def from_mount(match: re.Match[str]) -> str:
+        old = (airflow_home if match[1].startswith("$") else match[1]) + match[2]
+        return new if (new := moved(old)) != old else match[0]
 
     vars(builtins)["open"] = vars(io)["open"] = _with_first(moved, open)
     for name in ("access", "chdir", "listdir", "lstat", "mkdir", "remove", "rmdir", "scandir", "stat", "unlink"):

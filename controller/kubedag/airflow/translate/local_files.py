@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from kubedag.airflow.import_scan import OLD_PATH
+from kubedag.airflow.mounts import given_mounts, mounted_at
 from kubedag.airflow.translate.reach import Reach, arguments_of, class_of, code_in, reach_of
 from kubedag.airflow.translate.scope import Scope, Untranslatable
 from kubedag.resources.values import Json
@@ -95,6 +96,8 @@ def _among_code(path: PurePosixPath, scope: Scope) -> PurePosixPath | None:
     root = scope.file.root
     if path.is_relative_to(root):
         return path.relative_to(root)
+    if mounted := mounted_at(str(path), given_mounts()):
+        return PurePosixPath(mounted)
     home, old = os.environ["AIRFLOW_HOME"], OLD_PATH.match(str(path))
     inner = path.relative_to(home) if path.is_relative_to(home) else PurePosixPath(old[1] if old else "")
     dags = scope.file.dags

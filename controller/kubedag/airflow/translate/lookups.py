@@ -186,7 +186,7 @@ def _passing(parse: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_secret_name(name: str) -> bool:
-    return name.startswith("AIRFLOW_CONN_") or is_sensitive(name)
+    return name.startswith("AIRFLOW_CONN_") or (is_sensitive(name) and name not in ("PWD", "OLDPWD"))
 
 
 def _strings(value: object) -> Iterator[str]:

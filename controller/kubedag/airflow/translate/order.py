@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from kubedag.airflow.import_scan import OLD_PATH, Source, dags_folder
+from kubedag.airflow.import_scan import OLD_PATH, OLD_PROGRAM, Source, dags_folder
 from kubedag.airflow.lean import is_lean
 from kubedag.airflow.project_settings import ProjectSettings, settings_of
 
@@ -33,7 +33,9 @@ class FileOrder:
     def of(cls, sources: list[Source], root: Path, dialect: int, projects: list[Path]) -> Self:
         imports = [name for source in sources for name in source.imports]
         may_change = any(_CHANGEFUL.search(each.text) for each in sources)
-        has_old_paths = any(OLD_PATH.search(each.text) or _MAY_BE_OLD_PATH.search(each.text) for each in sources)
+        has_old_paths = any(
+            it.search(each.text) for each in sources for it in (OLD_PATH, OLD_PROGRAM, _MAY_BE_OLD_PATH)
+        )
         helpers, wish = [each.path for each in sources[1:]], _WORKSPACE.search(sources[0].text)
         path, dags = sources[0].path, dags_folder(root, sources[0].path)
         lean = is_lean(each.text for each in sources)

@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow.sdk.configuration import conf
 
+from kubedag.airflow.findings import NO_DATABASE
 from kubedag.airflow.readings import some
 from kubedag.airflow.translate.deadlines import late_callbacks
 from kubedag.airflow.translate.reach import CALLBACKS, arguments_of, class_of, is_a, reach_of
@@ -20,6 +21,11 @@ _HARMLESS = {
     "resources": "`resources` does not apply. Use executor_config with a pod_override",
     "retry_policy": "a retry_policy decides whether to retry, but the pause is always retry_delay",
 }
+_SERVERS_PROGRAM = re.compile(
+    r"(?:^|[;&|(])[ \t]{0,80}"
+    r"(docker(?=[ -](?:compose|exec|run) )|airflow(?= (?:connections|dags|db|tasks|variables) ))",
+    re.MULTILINE,
+)
 _AMOUNTS = re.compile(r"(request|limit)_(cpu|memory)")
 
 
@@ -85,6 +91,12 @@ def _of_task(scope: Scope, task: Any) -> Iterator[str]:
         yield "executor_config's pod_template_file would not apply. Use a pod_override"
     if is_a(task, "DockerOperator") and "pod_override" not in config and _is_local(arguments):
         yield "a pod has no Docker daemon. Give the docker_url of a remote one, or use KubernetesPodOperator"
+    is_in_our_image = scope.order.scheduling and not scope.order.image and "pod_override" not in config
+    for program in _SERVERS_PROGRAM.findall(text) if isinstance(text := arguments.get("bash_command"), str) else ():
+        if program == "airflow":
+            yield f"its command runs `airflow`, and {NO_DATABASE}"
+        elif is_in_our_image:
+            yield "its command runs `docker`, and a pod has no daemon. Run the program itself, or use a pod operator"
     names = [*CALLBACKS, "python_callable", "_pre_execute_hook", "_post_execute_hook", *task.template_fields]
     yield from _in_code(scope, [class_of(task), *map(arguments.get, names)])
 
