@@ -37,7 +37,9 @@ def test_a_folder_is_found_however_the_code_spells_its_place(tmp_path, code, exp
 @pytest.mark.parametrize(
     ("more", "ships"),
     [
-        ({"profiles.yml": "password: \"{{ env_var('PASSWORD') }}\"", "seeds/a.csv": "", "target/a.json": ""}, True),
+        ({"profiles.yml": "password: \"{{ env_var('PASSWORD') }}\"", "seeds/a.csv": ""}, True),
+        ({"profiles.yml": "dev: {aws_secret_access_key: hunter2}"}, False),
+        ({"target/dev.duckdb": ""}, False),
         ({"profiles.yml": "dev: {password: hunter2}"}, False),
         ({"key.json": ""}, False),
     ],

@@ -180,6 +180,7 @@ def test_code_that_names_a_withheld_file_is_told_and_one_that_may_open_it_needs_
         ("connect(here / 'airflow.db')", "airflow.db"),
         ("glob(f'{here}/sql/*')", "sql"),
         ("'Reads job.env, and airflow.db.'\nrun('some sql', f'{self.env}', 'latest')", None),
+        ("task(job.env, doc='See airflow.db', op={'sql': 1}['sql'], url='http://a/v1/sql')", None),
     ],
 )
 def test_code_needs_what_is_not_shipped_however_it_spells_the_name(tmp_path, code, needed):

@@ -9,11 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from kubedag.airflow.dialect import Dialect, choose_dialect
-from kubedag.airflow.findings import NOT_SHIPPED, left_behind, links_not_followed, policies, withheld
+from kubedag.airflow.findings import NOT_SHIPPED, links_not_followed, policies, withheld
 from kubedag.airflow.folder import CodeFolder, code_folder, dag_files, looks_like_dag_file
 from kubedag.airflow.ignore_files import visible_files
 from kubedag.airflow.import_scan import DEFINES_DAG, IMPORT_FOLDERS, ImportScan, Source
-from kubedag.airflow.mounts import named_folders, variable_for
+from kubedag.airflow.old_folders import OldFolders, is_for_code
 from kubedag.airflow.options import DEFAULT_OPTIONS, CompileOptions
 from kubedag.airflow.oversize import Contents
 from kubedag.airflow.project_packages import Project, ProjectPackages
@@ -64,9 +64,9 @@ def compile_paths(
         raise MissingExtra
     sources, contents = ImportScan(), cache(partial(Contents, variables=options.variables))
     find_setup = cache(partial(setup_of, exists=options.has_file or is_readable))
-    find_major = cache(airflow_major_of)
+    find_major, judge = cache(airflow_major_of), cache(is_for_code)
     setups: dict[Path, ProjectSetup] = {}
-    named: dict[Path, dict[str, Path]] = {}
+    old: dict[Path, OldFolders] = {}
     orders: dict[Path, FileOrder] = {}
     reports: list[tuple[FileReport, Dialect, bool]] = []
     for given in paths:
@@ -75,8 +75,8 @@ def compile_paths(
         start = path if path.is_dir() else path.parent
         for file in files:
             setups[file], sources.import_folders[file] = _setup(start, file, options, find_setup)
-            named[file] = _named_folders(start, file, setups[file], options, sources)
-        code = code_folder(files, start, sources, {folder for file in files for folder in named[file].values()})
+            old[file] = OldFolders.of(file, start, setups[file], options.settings_folder, sources, judge)
+        code = code_folder(files, start, sources, {folder for file in files for folder in old[file].code.values()})
         for file in files:
             if file not in orders:
                 texts = sources.with_helpers(file, code.root)
@@ -85,8 +85,7 @@ def compile_paths(
                 projects = project_folders(other or code.root, other / file.relative_to(path) if other else file)
                 orders[file] = FileOrder.of(texts, code.root, chosen.version, projects)
                 orders[file].settings.env |= _import_variable(sources.import_folders[file], code.root)
-                held = {place: folder for place, folder in named[file].items() if code.holds(folder)}
-                orders[file].settings.env |= variable_for(held, code.root)
+                orders[file].settings.env |= old[file].variable(code)
                 report = FileReport(given / file.relative_to(path), code)
                 reports.append((report, chosen, file == path))
     needs: dict[Path, set[Path]] = {}
@@ -114,7 +113,9 @@ def compile_paths(
                 reading.refusals.append(refusal)
             for dag in reading.dags if options.pod else ():
                 dag.spec["defaults"] = dag.spec.get("defaults", {}) | {"pod": options.pod}
-            lacking = [*left_behind(named[file], report.code)]
+            texts = sources.with_helpers(file, report.root)
+            lacking = [*old[file].lacking(texts, report.code)]
+            reading.notes += old[file].notes(texts, report.code)
             if folder.shipped_as(file) not in shipped:
                 lacking.append(NOT_SHIPPED)
             elif left := sorted(map(str, opened - shipped - orders.keys())):
@@ -151,18 +152,6 @@ def _setup(
     if options.settings_folder:
         folders = [start / folder.relative_to(other) for folder in folders if folder.is_relative_to(other)]
     return setup, list(filter(os.path.isdir, folders))
-
-
-def _named_folders(
-    start: Path, file: Path, setup: ProjectSetup, options: CompileOptions, scan: ImportScan
-) -> dict[str, Path]:
-    """Those with files. A DagSource can see none outside its own folder."""
-    other = options.settings_folder or start
-    mounts = {place: Path(os.path.normpath(start / os.path.relpath(it, other))) for place, it in setup.mounts}
-    dags = dags_above(file) or start
-    found = named_folders(scan.with_helpers(file, min(dags.parent, start)), mounts, dags)
-    is_seen = {it: not options.settings_folder or it.is_relative_to(start) for it in found.values()}
-    return {place: it for place, it in found.items() if is_seen[it] and any(visible_files(it, named=start))}
 
 
 def _import_variable(folders: list[Path], root: Path) -> dict[str, str]:

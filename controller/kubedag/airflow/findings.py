@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kubedag.airflow.folder import CodeFolder
 from kubedag.airflow.import_scan import Source, dags_folder
 
 NO_DATABASE = (
@@ -20,7 +19,7 @@ _SECRET = (
     "in a Secret"
 )
 _LEADS_OUT = "is a link to something that is not. Compile a folder that holds both, or put a copy in its place"
-_COMPUTED_ENV = re.compile(r"""([*?}]|%s|\$\w+|\+ ['"])\.env\b""")
+_COMPUTED_ENV = r"""([*?}]|%s|\$\w+|\+ ['"])\.env\b"""
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _POLICY = re.compile(r"^def ((?:task_|dag_)?policy|task_instance_mutation_hook|pod_mutation_hook)\(", re.MULTILINE)
 # Code that has one of these names may well mean another file.
@@ -59,21 +58,24 @@ def withheld(
     sources: list[Source], secrets: list[Path], links: Mapping[Path, Path | None]
 ) -> Iterator[tuple[str, bool]]:
     """Of the files and links that are not shipped, those that the code names, with whether it seems to need them."""
-    causes = {path: _LEADS_OUT for path, target in links.items() if not target and path.exists()}
+    causes = {it: _LEADS_OUT for it, target in links.items() if not target and it.exists() and "logs" not in it.parts}
     causes |= dict.fromkeys(secrets, _SECRET)
     text = "\n".join(source.text for source in sources) if causes else ""
     for path, cause in causes.items():
-        # A name with no suffix is also a plain word, so it counts only in a path or alone in a string.
-        form = r"(?<![\w.-]){}(?![\w-])" if path.suffix else r"""(?<=/){0}(?![\w.-])|(?<=["' ]){0}/|(["']){0}\1"""
-        name = re.compile(form.format(re.escape(path.name)))
-        patterns = [name, _COMPUTED_ENV] if path.suffix == ".env" else [name]
-        if (path.name in text or path.suffix == ".env") and any(each.search(text) for each in patterns):
-            is_in_code = any(each.search(_COMMENT.sub("", source.code)) for source in sources for each in patterns)
-            yield f"{path} is not shipped, since it {cause}", is_in_code and not _COMMON_NAME.fullmatch(path.name)
+        if path.name in text or (path.suffix == ".env" and ".env" in text):
+            use = re.compile(_use_of(path))
+            is_used = any(use.search(_COMMENT.sub("", source.code)) for source in sources)
+            is_common = _COMMON_NAME.fullmatch(path.name)
+            if is_used or ((path.suffix or is_common) and re.search(rf"(?<![\w.-]){re.escape(path.name)}\b", text)):
+                yield f"{path} is not shipped, since it {cause}", is_used and not is_common
 
 
-def left_behind(named: Mapping[str, Path], code: CodeFolder) -> Iterator[str]:
-    for place, folder in named.items():
-        if not code.holds(folder):
-            path = place if place.startswith("/") else f"{place} in Airflow's home"
-            yield f"{path} would lack the files of {folder} in a pod. To ship them, compile the folder that holds it"
+def _use_of(path: Path) -> str:
+    """How code reads it, and does not only speak of it. A name with no suffix is also a plain word."""
+    name, folder = rf"{re.escape(path.name)}(?![\w.-])", re.escape(path.parent.name)
+    uses = [rf"(\b(source|cat)|[\s\"']\.|\s-[\w-]+)[ =]{name}" if path.suffix else rf"\bsource {name}"]
+    if path.suffix:
+        uses += [rf"""["'/]{name}""", *[rf"""(?<![\w.-]){name}["']""", _COMPUTED_ENV] * (path.suffix == ".env")]
+    else:
+        uses += [rf"""(\}}|\b{folder})/{name}|["' ]{name}/|(/ |\b(open|join)\(.{{0,200}})["']{name}["']"""]
+    return "|".join(uses)

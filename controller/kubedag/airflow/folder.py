@@ -18,7 +18,7 @@ from kubedag.airflow.settings_files import dags_above, environment_files
 # What DAG files may import from, in a project that is laid out for Airflow.
 _PROJECT_FOLDERS = ("dags", "include", "plugins")
 _CODE_SUFFIXES = (".hql", ".j2", ".jinja", ".jinja2", ".md", ".py", ".r", ".scala", ".sh", ".sql")
-_OF_DBT = ("dbt_packages", "logs", "seeds", "target")
+_OF_DBT = ("dbt_packages", "seeds")
 _LEVELS_UP = 2  # how far above a project, or a folder with no `dags`, its imports are looked for
 _RELATIVE_PATH = re.compile(r"""(?:["' ](?:\./)?(dags)|["'/ ](include))/\w""")
 _FROM_PLUGIN = re.compile(r"airflow\.(operators|hooks|sensors)\.([A-Z]\w+|\w*plugin\w*)")
@@ -73,17 +73,17 @@ def looks_like_dag_file(path: Path) -> bool:
 def dag_files(folder: Path) -> list[Path]:
     """In a project, only `dags` holds DAG files."""
     top = folder / "dags" if (folder / "dags").is_dir() else folder
-    files = [path for path in _through_links(top, [top.resolve()]) if path.is_file() and looks_like_dag_file(path)]
+    files = [path for path in _through_links(top, set()) if path.is_file() and looks_like_dag_file(path)]
     return [path for path in files if not is_airflow_ignored(path, top)]
 
 
-def _through_links(folder: Path, seen: list[Path]) -> Iterator[Path]:
-    """Airflow follows links to folders, and lists each folder once."""
+def _through_links(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Airflow follows links to folders, and lists each folder once. One that leads upwards would be a loop."""
+    seen.add(real := folder.resolve())
     for path in visible_files(folder):
         if not path.is_dir():
             yield path
-        elif not any(path.resolve().is_relative_to(each) or each.is_relative_to(path.resolve()) for each in seen):
-            seen.append(path.resolve())
+        elif (target := path.resolve()) not in real.parents and seen.isdisjoint([target, *target.parents]):
             yield from _through_links(path, seen)
 
 

@@ -37,7 +37,7 @@ def named_folders(sources: list[Source], mounts: Mapping[str, Path], dags: Path)
                 names = path.relative_to(place).parts[:1]
                 place, folder = place.joinpath(*names), folder.joinpath(*names)
             is_usual = str(place) in ("dags", "include", "plugins") and folder == dags.parent / place
-            if not (is_usual or dags.is_relative_to(folder) or place.name == "logs") and os.path.isdir(folder):
+            if not (is_usual or dags.is_relative_to(folder) or place.name in ("logs", "tmp")) and os.path.isdir(folder):
                 found[str(place)] = folder
     return dict(sorted(found.items()))
 
@@ -49,11 +49,6 @@ def _paths_below(folder: str, text: str) -> Iterator[str]:
     holders = re.findall(rf"""^ *(\w+)(?::[^=\n]*)? ?= ?.*(?:{folder})/?[]}})"']*$""", text, re.MULTILINE)
     start = "|".join([folder, *(rf"\b{name}" for name in dict.fromkeys(holders))])
     yield from (rest for rest in re.findall(rf"(?:{start}){_END}{_JOINED}", text) if ".." not in rest)
-
-
-def variable_for(folders: Mapping[str, Path], root: Path) -> dict[str, str]:
-    pairs = [f"{place}={folder.relative_to(root)}" for place, folder in folders.items()]
-    return {MOUNTS: ":".join(pairs)} if pairs else {}
 
 
 def given_mounts() -> dict[str, str]:

@@ -13,7 +13,7 @@ _OTHER_PYTHON = re.compile(
     r"| --python[ =](?!/usr/|python|[\d$])"
 )
 _ACTIVATES = re.compile(r"(/bin/|\b(conda|source) )activate\b")
-_QUOTED_OR_COMMENT = re.compile(r"""("(?:\\[\s\S]|[^"\\])*"|'[^']*'|\\.)|(?<!\S)#.*""")
+QUOTED_OR_COMMENT = re.compile(r"""("(?:\\[\s\S]|[^"\\])*"|'[^']*'|\\.)|(?<!\S)#.*""")
 _OUTPUT = re.compile(r"\$\([^()]*\)|`[^`]*`")
 _KEPT = {"-r": "-r", "--requirement": "-r", "-c": "-c", "--constraint": "-c"}
 _KEPT |= {"--requirements": "-r", "--constraints": "-c"}  # as uv spells them
@@ -34,7 +34,7 @@ def pip_installs(command: str) -> Iterator[list[str]]:
     """The arguments of each. A virtual environment's packages are not Airflow's."""
     if "pip" not in command:
         return
-    command = _OUTPUT.sub("$(...)", _QUOTED_OR_COMMENT.sub(r"\1", command))
+    command = _OUTPUT.sub("$(...)", QUOTED_OR_COMMENT.sub(r"\1", command))
     lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="&|;\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []

@@ -63,9 +63,10 @@ def holds_secrets(path: Path, is_environment: bool = False) -> bool:
 
 
 def sets_password(path: Path) -> bool:
-    """Or a key or a token, by a name that can mean nothing else. A template only says where one is."""
+    """Or a key or a token, by a name that leaves no doubt, or in dbt's profiles. A template only says where one is."""
     text = re.sub(r"""["']?\{\{.*""", "", _text_of(path)) if path.is_file() else ""
-    return any(map(_PLAINLY_SECRET.search, _secret_names(text))) or "PRIVATE KEY" in text or may_hold_token(text)
+    names = [name for name in _secret_names(text) if path.stem == "profiles" or _PLAINLY_SECRET.search(name)]
+    return bool(names) or "PRIVATE KEY" in text or may_hold_token(text)
 
 
 def _name_of(path: Path) -> str:

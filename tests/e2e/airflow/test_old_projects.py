@@ -130,3 +130,32 @@ def test_a_file_is_refused_if_it_needs_a_folder_or_a_server_that_its_pods_would_
     assert "kind: Dag" not in done.stdout
     for text in (f"would lack the files of {tmp_path / 'dbt'}", "runs `docker`", "runs `airflow`"):
         assert text in done.stderr
+
+
+WRITING = """
+import os, sqlite3
+from airflow import DAG
+from airflow.operators.bash import BashOperator
+from airflow.operators.python import PythonOperator
+
+def load():
+    os.makedirs(folder := os.path.join(os.environ["AIRFLOW_HOME"], "data"), exist_ok=True)
+    sqlite3.connect(folder + "/x.db").execute("create table a (b)")
+
+with DAG("writing", schedule_interval=None):
+    clean = BashOperator(task_id="clean", bash_command="rm -rf $AIRFLOW_HOME/data; echo 'done (airflow dags too)'")
+    clean >> PythonOperator(task_id="load", python_callable=load)
+    BashOperator(task_id="scripts", bash_command="ls $AIRFLOW_HOME/scripts || true")
+"""
+
+
+def test_a_folder_of_data_stays_on_the_volume_and_the_projects_own_is_left_alone(tmp_path):
+    project = write(tmp_path / "project", {"dags/a.py": WRITING, "data/keep.csv": "1"})
+    assert "starts without the files of" in run(project).log
+    assert [path.name for path in (project / "data").iterdir()] == ["keep.csv"]
+    assert "KUBEDAG_MOUNTS" not in kubedag("compile", project / "dags").stdout
+
+
+def test_with_no_dags_folder_what_lies_beside_a_files_own_is_not_airflows_home(tmp_path):
+    write(tmp_path, {"work/a.py": WRITING, "scripts/private.py": ""})
+    assert "KUBEDAG_MOUNTS" not in kubedag("compile", tmp_path / "work/a.py").stdout

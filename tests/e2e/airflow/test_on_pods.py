@@ -4,12 +4,15 @@ import base64
 import json
 import re
 
+from tests.airflow.support import write
+
 from ..support.dags import Tenant, dag_run
 from ..support.environment import BUSYBOX_IMAGE
 from ..support.kube import RESTRICTED
 from ..support.tools import kubectl, kubedag
 from ..support.waiting import wait_until
 from .support import EXAMPLES
+from .test_old_projects import MOUNTED_PROJECT, MOUNTED_RESULTS
 
 # Copies each file's result into the test's database, and updates an asset.
 PROBE = """
@@ -107,6 +110,12 @@ def test_local_files_reach_later_tasks_and_other_dags_with_no_option(namespace, 
     kubedag("trigger", "writer", "-n", namespace, "--wait")
     done = json.loads(kubedag("trigger", "reader", "-n", namespace, "--wait", "-o", "json").stdout)
     assert done["tasks"]["read"]["xcom"]["return_value"] == "abcde"
+
+
+def test_mounted_folders_of_code_are_found_on_pods(namespace, tmp_path):
+    deploy(namespace, write(tmp_path, MOUNTED_PROJECT) / "etl/dags")
+    done = json.loads(kubedag("trigger", "mounted", "-n", namespace, "--wait", "-o", "json").stdout)
+    assert {name: task["xcom"]["return_value"] for name, task in done["tasks"].items()} == MOUNTED_RESULTS
 
 
 GROUP = """

@@ -9,6 +9,7 @@ from typing import Any
 from airflow.sdk.configuration import conf
 
 from kubedag.airflow.findings import NO_DATABASE
+from kubedag.airflow.pip_commands import QUOTED_OR_COMMENT
 from kubedag.airflow.readings import some
 from kubedag.airflow.translate.deadlines import late_callbacks
 from kubedag.airflow.translate.reach import CALLBACKS, arguments_of, class_of, is_a, reach_of
@@ -92,7 +93,8 @@ def _of_task(scope: Scope, task: Any) -> Iterator[str]:
     if is_a(task, "DockerOperator") and "pod_override" not in config and _is_local(arguments):
         yield "a pod has no Docker daemon. Give the docker_url of a remote one, or use KubernetesPodOperator"
     is_in_our_image = scope.order.scheduling and not scope.order.image and "pod_override" not in config
-    for program in _SERVERS_PROGRAM.findall(text) if isinstance(text := arguments.get("bash_command"), str) else ():
+    command = text if isinstance(text := arguments.get("bash_command"), str) else ""
+    for program in _SERVERS_PROGRAM.findall(QUOTED_OR_COMMENT.sub("", command)):
         if program == "airflow":
             yield f"its command runs `airflow`, and {NO_DATABASE}"
         elif is_in_our_image:
