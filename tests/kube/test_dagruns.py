@@ -109,7 +109,7 @@ async def test_dagruns_that_finished_earlier_give_way_to_a_resource_that_has_no_
     async with new_leader(world, api) as runs:
         await world.idle()
         for taken, left in (0, 1), (world.engine.resource_room.capacity, 0):
-            world.engine.resource_room.add("other", taken)
+            world.engine.resource_room.add("team", taken)
             runs.make_room()
             await asyncio.sleep(60)
             assert len(api.bodies) == left

@@ -50,7 +50,7 @@ def test_resources_take_room_from_dags_and_runs_and_leave_some_for_the_next_name
     while not left_out:
         objects.put(body(f"p{room.total}"), needs_room=True)
     objects.put(body("next", "b"), needs_room=True)
-    assert len(left_out) == 1 and 25_000 < len(list(objects)) < 30_000
+    assert len(left_out) == 1 and 20_000 < len(list(objects)) < 22_000
     assert load.dags.total == room.total - (16 << 20)
     objects.replace(None, [], 10)
     assert (room.total, load.dags.total) == (0, 0)
@@ -61,6 +61,28 @@ def test_a_small_namespace_has_room_for_resources_however_much_dags_and_runs_tak
     load.count_as_dags("a", 256 << 20)
     room.add("a", 20 << 20)
     assert room.fits("b", 10 << 20)
+
+
+def test_resources_that_grow_once_they_are_in_leave_the_next_namespace_its_room():
+    room, _ = room_of(16 << 20)
+    objects = Objects("dagruns", lambda key: None, room)
+    room.add("b", 300 << 10)
+    for revision, fields in (1, {}), (2, {"status": {"message": "x" * 3000}}):
+        for number in range(2000):
+            objects.put(body(str(number), revision=revision) | fields, needs_room=True)
+    assert room.total > room.capacity
+    assert room.fits("b", 300 << 10) and not room.fits("a", 1)
+    objects.replace(None, [], 10)
+    assert room.fits("a", 4 << 20) and not room.fits("b", room.capacity)
+
+
+def test_a_namespace_that_is_full_of_dags_cannot_take_the_rest_of_their_room_with_resources():
+    room, load = room_of(256 << 20)
+    dag = Mock(namespace="a")
+    load.dags.hold(dag, dag, Mock(size=230 << 20))
+    while room.fits("a", 1 << 20):
+        room.add("a", 1 << 20)
+    assert room.total > 24 << 20 and load.dags.fits("b", 10 << 20) and room.fits("b", 10 << 20)
 
 
 def test_what_has_been_taken_up_stays_when_it_grows_in_a_full_controller():
@@ -92,7 +114,7 @@ async def test_what_has_no_room_is_told_so_and_is_taken_up_when_others_have_gone
         try:
             await until(lambda: len(refused()) + len(list(objects)) == 140)
             waiting = refused()
-            assert 20 < len(waiting) < 50 and all(int(name) < 130 for _, name in waiting)
+            assert 40 < len(waiting) < 70 and all(int(name) < 130 for _, name in waiting)
             api.put("pools", "b", body("neighbour"))
             await until(lambda: ("b", "neighbour") in objects)
             for key in [key for key in objects if key[0] == "a"]:  # at once, since the stand-in's pages are no snapshot

@@ -124,13 +124,12 @@ class Slots(Generic[T]):
         limit = space.dag_limits.get(dag)
         return self.used + in_all <= self.limit and (limit is None or space.dag_used[dag] + of_dag <= limit)
 
-    def pool_usage(self, namespace: str) -> dict[str, tuple[int, int, int]]:
-        """Each Pool's slots, slots in use and waiting tasks."""
+    def pool_usage(self, namespace: str, pool: str) -> tuple[int, int, int] | None:
+        """Its slots, slots in use and waiting tasks. None if there is no such Pool."""
         space = self._namespace(namespace)
-        return {
-            pool: (slots, space.pool_used[pool], _waiting(space.lines.get((pool, None), {})))
-            for pool, slots in space.pool_limits.items()
-        }
+        if pool not in space.pool_limits:
+            return None
+        return space.pool_limits[pool], space.pool_used[pool], _waiting(space.lines.get((pool, None), {}))
 
     def waiting_for_pool(self, namespace: str, pool: str, limit: int) -> list[T]:
         line = self._namespace(namespace).lines.get((pool, None), {})

@@ -185,9 +185,9 @@ class Engine:
     def remove_pool(self, namespace: str, name: str) -> None:
         self.apply_pool(namespace, name, None)
 
-    def pool_usage(self, namespace: str) -> dict[str, tuple[int, int, int]]:
-        """Each Pool's slots, slots in use and waiting tasks."""
-        return self.parts.slots.pool_usage(namespace)
+    def pool_usage(self, namespace: str, pool: str) -> tuple[int, int, int] | None:
+        """Its slots, slots in use and waiting tasks. None if there is no such Pool."""
+        return self.parts.slots.pool_usage(namespace, pool)
 
     def waiting_for_pool(self, namespace: str, pool: str, limit: int) -> list[TaskInstance]:
         return self.parts.slots.waiting_for_pool(namespace, pool, limit)

@@ -77,7 +77,7 @@ class DeadlockDetector(Observer):
     def _moves_by_itself(self, engine: Engine, view: TaskView) -> bool:
         task = self._task_of(view)
         if task and task.pool and view.state is TaskState.SCHEDULED:
-            usage = engine.pool_usage(view.run.namespace).get(task.pool)
+            usage = engine.pool_usage(view.run.namespace, task.pool)
             return usage is None or usage[0] >= task.pool_slots
         waits_for_run = self._wait_of(view) or (task and task.trigger and view.state is TaskState.DEFERRED)
         return not (waits_for_run or view.state is TaskState.NONE)

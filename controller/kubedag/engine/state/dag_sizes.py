@@ -53,6 +53,9 @@ class DagSizes:
         held = self._versions[self._holders[dag]] if dag in self._holders else None
         return size - (held.version.size if held and held.holders == 1 else 0)
 
+    def of(self, namespace: str) -> int:
+        return self._of_namespace[namespace]
+
     def fits(self, namespace: str, more: int) -> bool:
         return self._of_namespace[namespace] + more <= _SHARE * (self.capacity - self.total - more)
 

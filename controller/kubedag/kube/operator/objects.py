@@ -18,6 +18,7 @@ from kubedag.resources.values import Json
 
 NO_ROOM = "TooManyResources"
 BOOKKEEPING = 3 << 10  # what a reconciler remembers of an object, as measured
+_STATUS_TO_COME = 1 << 10
 _COPIES_OF_SPEC = {"Backfill": 2, "DagSource": 4}  # the engine counts those of the other kinds
 
 
@@ -47,7 +48,7 @@ def _revision(body: Json) -> int:
 
 def _kept(body: Json) -> _Kept:
     packed = pack(body)
-    size = BOOKKEEPING + len(packed)
+    size = BOOKKEEPING + len(packed) + (0 if body.get("status") else _STATUS_TO_COME)
     if (copies := _COPIES_OF_SPEC.get(body.get("kind", ""))) and not is_true(body.get("status", {}), "Finished"):
         size += copies * (dropped_size(body) or parsed_size(orjson.dumps(body.get("spec"))))
     return _Kept(packed, _revision(body), size)

@@ -20,11 +20,10 @@ _WAITING_SHOWN = 20
 @router.get(NAMESPACE + "/pools")
 async def list_pools(context: CurrentRequest, namespace: Namespace) -> Pools:
     await context.need("list", "pools", namespace)
-    usage = context.engine.pool_usage(namespace)
     shown = _WAITING_SHOWN * await context.may("list", "dagruns", namespace)
     pools = []
     for name, spec in sorted(context.host.pools(namespace).items()):
-        _, used, waiting = usage.get(name, (0, 0, 0))
+        _, used, waiting = context.engine.pool_usage(namespace, name) or (0, 0, 0)
         tasks = list(map(_waiting_task, context.engine.waiting_for_pool(namespace, name, shown)))
         own = {"name": name, "slots": spec.slots, "description": spec.description}
         pools.append(Pool.model_validate(own | {"used": used, "waiting": waiting, "waiting_tasks": tasks}))
