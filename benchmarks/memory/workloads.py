@@ -232,7 +232,15 @@ async def _until_succeeded(rig, cap, runs):
     await rig.until(are_done)
 
 
-async def measure(cases, copies, url):
+def _crowd(rig):
+    """More small Dags and Pools than the controller accepts, from one namespace."""
+    rig.api.put("namespaces", None, {"metadata": {"name": "crowd"}})
+    chain = [_task(f"t{number}", None, [f"t{number - 1}"] * bool(number)) for number in range(5)]
+    dags = [rig.apply("Dag", f"dag-{number}", {"tasks": chain}, "crowd") for number in range(6000)]
+    return dags + [rig.apply("Pool", f"pool-{number}", {"slots": 1}, "crowd") for number in range(18_000)]
+
+
+async def measure(cases, copies, url, is_crowded=False):
     cluster, namespaces, small = Cluster(), [f"team-{number}" for number in range(copies)], []
     specs = {name: getattr(Case(cluster, namespaces), name)() for name in cases}
     for name in *namespaces, "neighbour":
@@ -244,6 +252,8 @@ async def measure(cases, copies, url):
             rig.start()
             cap.add(rig.process.pid)
             await rig.until(lambda: all("status" in dag for dag in dags))
+            crowd = _crowd(rig) if is_crowded else []
+            await rig.until(lambda: all("status" in each for each in crowd))
             start, neighbour = time.perf_counter(), asyncio.create_task(_run_neighbour(rig, cap, small))
             try:
                 runs = [rig.apply("DagRun", name, {"dag": name}, namespace) for name, namespace in places]
@@ -260,6 +270,7 @@ async def measure(cases, copies, url):
             "small_run_median": sorted(small)[len(small) // 2],
             "in_early_pods": cluster.performed[Use.EARLY],
             "in_shared_pods": cluster.performed[Use.SHARED],
+            "crowd_stalled": sum("Stalled" in str(each["status"]) for each in crowd),
             "cache_hits": 20 * copies * ("cache" in cases) - cluster.performed["cached"],
         }
 
@@ -293,9 +304,26 @@ async def resources(url):
         }
 
 
+async def hooks(url):
+    """45,000 items end at once, and the hook of each needs a pod."""
+    cluster = Cluster()
+    each = {"empty": {}, "forEach": "{{ [0] * 15000 }}", "onSuccess": {"bash": "echo {{ ti.map_index }}"}}
+    with contextlib.closing(Cap(CAP)) as cap:
+        async with open_rig(url, api=cluster) as rig:
+            rig.apply("Dag", "hooks", {"tasks": [{"id": f"each{number}", **each} for number in range(3)]})
+            rig.start()
+            cap.add(rig.process.pid)
+            start = time.perf_counter()
+            await _until_succeeded(rig, cap, [rig.apply("DagRun", "hooks", {"dag": "hooks"})])
+            await rig.until(lambda: cluster.performed.total() == 45_000)
+        return {"peak_mb": cap.peak / 2**20, "seconds": time.perf_counter() - start}
+
+
 WORKLOADS = {
     **{name: partial(measure, [name], 1) for name in CASES},
     "resources": resources,
+    "hooks": hooks,
     "all": partial(measure, CASES, 1),
     "all-x10": partial(measure, CASES, 10),
+    "full": partial(measure, CASES, 10, is_crowded=True),
 }

@@ -89,6 +89,8 @@ class StandIn:
         body = None if request.method == "GET" else orjson.loads(await request.read())
         if request.method == "PUT":
             return _json(self.put(plural, namespace, body))
+        if "dryRun" in request.query:
+            return _json(orjson.dumps({"metadata": body["metadata"] | {"uid": ""}}), 201)
         if request.method == "POST":
             return self._create(plural, namespace, body)
         stored = self.objects[plural].get((namespace, name))
