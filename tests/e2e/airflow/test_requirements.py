@@ -239,7 +239,7 @@ def test_a_pin_of_what_another_airflow_depended_on_goes_with_that_airflow(index,
     assert compiled(folder, env)[0] == {"a": ["pydantic"]}
     write(folder, {"requirements.txt": "pydantic==2.0\n"})
     assert compiled(folder, env)[0] == {}
-    write(folder, {"Dockerfile": "FROM apache/airflow:3.0.1"})
+    write(tmp_path, {"Dockerfile": "FROM apache/airflow:3.0.1"})
     assert compiled(folder, env)[0] == {"a": ["pydantic"]}
 
 
