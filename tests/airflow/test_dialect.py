@@ -69,7 +69,7 @@ def test_a_factory_in_a_helper_counts(tmp_path):
     ("files", "version"),
     [
         ({"Dockerfile": "FROM apache/airflow:3.0.6"}, 3),
-        ({"Dockerfile": "FROM example.com/runtime:3.1-12"}, 3),
+        ({"Dockerfile": "FROM astro.example.com/runtime:3.1-12"}, 3),
         ({"Dockerfile": "FROM astronomer/astro-runtime:3.0.1"}, 2),
         ({"requirements.txt": "apache-airflow==3.1.0"}, 3),
         ({"requirements.txt": "apache-airflow==2.10.5"}, 2),
