@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kubedag.airflow.import_scan import Source, dags_folder
+from kubedag.airflow.import_scan import COMMENT_LINE, Source, dags_folder
 
 NO_DATABASE = (
     "kubedag has no Airflow database to query or change. Use Variables, Connections, XComs, or the queries in "
@@ -20,7 +20,6 @@ _SECRET = (
 )
 _LEADS_OUT = "is a link to something that is not. Compile a folder that holds both, or put a copy in its place"
 _COMPUTED_ENV = r"""([*?}]|%s|\$\w+|\+ ['"])\.env\b"""
-_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _POLICY = re.compile(r"^def ((?:task_|dag_)?policy|task_instance_mutation_hook|pod_mutation_hook)\(", re.MULTILINE)
 # Code that has one of these names may well mean another file.
 _COMMON_NAME = re.compile(r"values\.yaml|requirements\.txt|pyproject\.toml|Dockerfile|(docker-)?compose\.ya?ml")
@@ -64,7 +63,7 @@ def withheld(
     for path, cause in causes.items():
         if path.name in text or (path.suffix == ".env" and ".env" in text):
             use = re.compile(_use_of(path))
-            is_used = any(use.search(_COMMENT.sub("", source.code)) for source in sources)
+            is_used = any(use.search(COMMENT_LINE.sub("", source.code)) for source in sources)
             is_common = _COMMON_NAME.fullmatch(path.name)
             if is_used or ((path.suffix or is_common) and re.search(rf"(?<![\w.-]){re.escape(path.name)}\b", text)):
                 yield f"{path} is not shipped, since it {cause}", is_used and not is_common
@@ -73,9 +72,10 @@ def withheld(
 def _use_of(path: Path) -> str:
     """How code reads it, and does not only speak of it. A name with no suffix is also a plain word."""
     name, folder = rf"{re.escape(path.name)}(?![\w.-])", re.escape(path.parent.name)
-    uses = [rf"(\b(source|cat)|[\s\"']\.|\s-[\w-]+)[ =]{name}" if path.suffix else rf"\bsource {name}"]
-    if path.suffix:
-        uses += [rf"""["'/]{name}""", *[rf"""(?<![\w.-]){name}["']""", _COMPUTED_ENV] * (path.suffix == ".env")]
-    else:
-        uses += [rf"""(\}}|\b{folder})/{name}|["' ]{name}/|(/ |\b(open|join)\(.{{0,200}})["']{name}["']"""]
+    if not path.suffix:
+        in_a_path = rf"""(\}}|\b{folder})/{name}|["' ]{name}/|(/ |\b(open|join)\(.{{0,200}})["']{name}["']"""
+        return rf"\bsource {name}|{in_a_path}"
+    uses = [rf"(\b(source|cat)|[\s\"']\.|\s-[\w-]+)[ =]{name}", rf"""["'/]{name}"""]
+    if path.suffix == ".env":
+        uses += [rf"""(?<![\w.-]){name}["']""", _COMPUTED_ENV]
     return "|".join(uses)

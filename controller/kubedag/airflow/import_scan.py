@@ -16,6 +16,7 @@ OLD_PATH = re.compile(rf"{PATH_START}{OLD_HOME}/(?!airflow\b|gcs\b)([\w-]+{PATH_
 OLD_PROGRAM = re.compile(rf"{PATH_START}/home/(?:airflow|astro)/\.local/bin/([\w.-]+)")
 # Tasks find the project's own PYTHONPATH in this variable, with paths from the code folder.
 IMPORT_FOLDERS = "KUBEDAG_IMPORT_FOLDERS"
+COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 DEFINES_DAG = re.compile(rb"\bDAG\(|@dag\b")
 
 

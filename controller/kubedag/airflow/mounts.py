@@ -31,9 +31,8 @@ def named_folders(sources: list[Source], mounts: Mapping[str, Path], dags: Path)
             path = Path(top, rest)
             place = next(each for each in (path, *path.parents) if str(each) in known or each == Path())
             folder = known.get(str(place), known[""])
-            if dags.is_relative_to(folder) and place != Path(
-                "dags"
-            ):  # all of the project, so the next name tells what is meant
+            # A mount of the whole project says little, so the next name tells what is meant.
+            if dags.is_relative_to(folder) and place != Path("dags"):
                 names = path.relative_to(place).parts[:1]
                 place, folder = place.joinpath(*names), folder.joinpath(*names)
             is_usual = str(place) in ("dags", "include", "plugins") and folder == dags.parent / place

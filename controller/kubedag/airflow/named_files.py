@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from kubedag.airflow.import_scan import Source, dags_folder
+from kubedag.airflow.import_scan import COMMENT_LINE, Source, dags_folder
 
 # A file of these kinds may name further ones.
 _MAY_NAME = re.compile(
@@ -20,7 +20,6 @@ _MAY_NAME = re.compile(
 INSTALLED = "site-packages"
 _MAX_TEXT_BYTES = 2**22
 _WORD = re.compile(r"[\w.-]+")
-_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 # A word at the end of a path or a command's argument, or before a part that is computed or a pattern.
 _OPEN_END = re.compile(
     r"""(?<![\w.-])([\w.-]++)(?=/?\\?["'`]|/?[ \t]*(?:$|[;&|)])|/?[ \t]+[-/.$]|/\s|/[\w./=-]{0,200}+[*?\[{$%])"""
@@ -94,7 +93,7 @@ def named_files(sources: list[Source], root: Path, files: Collection[Path], vari
 
 @lru_cache(1024)  # DAG files share their helpers and settings
 def _mentions(text: str) -> _Mentions:
-    text = _COMMENT.sub("", text)
+    text = COMMENT_LINE.sub("", text)
     if "seed-paths" in text or "model-paths" in text:  # YAML needs no quotes around these folders
         text += re.sub(r"[][,]", "'", "".join(re.findall(r"-paths:.*\n?", text)))
     if re.search(r"\bdbt\b|\b(Dbt|dbtR)", text):

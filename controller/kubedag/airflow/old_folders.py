@@ -54,8 +54,9 @@ class OldFolders:
                 yield f"{path} would lack the files of {folder} in a pod. To ship them, compile a folder that holds it"
 
     def notes(self, sources: list[Source], code: CodeFolder) -> Iterator[str]:
+        spelled_out = _spelled_out(sources, code) if self.data else {}
         for place, folder in self.data.items():
-            if folder not in _spelled_out(sources, code):
+            if folder not in spelled_out:
                 yield f"{_described(place)} starts without the files of {folder}. Move those that tasks read into dags"
 
 
